@@ -1,0 +1,1 @@
+//! A dynamic linker in pure Rust.
