@@ -1,0 +1,118 @@
+//! The programs that offer `load LIB` and `run LIB`: the system loader, and sograft linked three ways.
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use super::{c_compiler, fixture, repository, run, run_for, target_command};
+
+/// A program that loads libraries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Host {
+    /// `fixtures/system-host.c`: the system's own loader, as the oracle.
+    System,
+    /// The `sograft` command as cargo built it for this test. Needs the feature `cli`.
+    Dynamic,
+    /// The `sograft` command, statically linked with glibc.
+    StaticGlibc,
+    /// The `sograft` command, statically linked with musl.
+    StaticMusl,
+}
+
+impl Host {
+    /// The host's executable, brought up to date on first use.
+    pub fn path(self) -> &'static Path {
+        static PATHS: [OnceLock<PathBuf>; 4] = [const { OnceLock::new() }; 4];
+        PATHS[self as usize].get_or_init(|| match self {
+            Host::System => build_oracle(),
+            Host::Dynamic => option_env!("CARGO_BIN_EXE_sograft")
+                .filter(|_| cfg!(feature = "cli"))
+                .expect("this test needs --features cli")
+                .into(),
+            Host::StaticGlibc => build_static("gnu"),
+            Host::StaticMusl => build_static("musl"),
+        })
+    }
+
+    /// A command for the host, without the library path that cargo sets for tests.
+    pub fn command(self) -> Command {
+        let mut command = target_command(self.path());
+        command.env_remove("LD_LIBRARY_PATH");
+        command
+    }
+
+    /// The command `HOST run LIBRARY`, started in the library's directory.
+    pub fn run_command(self, library: &Path) -> Command {
+        let mut command = self.command();
+        command.arg("run").arg(library);
+        command.current_dir(library.parent().unwrap());
+        command
+    }
+}
+
+/// The executable of [`Host::System`].
+pub fn oracle() -> &'static Path {
+    Host::System.path()
+}
+
+fn build_oracle() -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("system-host-{ARCH}"));
+    // Another test process may be running the old file, so replace it in one step.
+    let staged = path.with_extension(std::process::id().to_string());
+    run(c_compiler()
+        .arg(fixture("system-host.c"))
+        .args(["-O2", "-Wl,--no-as-needed", "-lgcc_s", "-ldl", "-o"])
+        .arg(&staged))
+    .success();
+    fs::rename(staged, &path).expect("cannot install the oracle");
+    path
+}
+
+fn build_static(libc: &str) -> PathBuf {
+    let target = format!("{ARCH}-unknown-linux-{libc}");
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .current_dir(repository(""))
+        .env("RUSTFLAGS", "-C target-feature=+crt-static")
+        .args(["build", "--features", "cli", "--bin", "sograft"])
+        .args(["--target", &target, "--target-dir"])
+        .arg(directory);
+    run_for(&mut cargo, 1200).success();
+    directory.join(target).join("debug/sograft")
+}
+
+/// Defines the tests `system::NAME`, `dynamic::NAME`, `static_glibc::NAME` and
+/// `static_musl::NAME` for each function `fn NAME(host: Host)`, so that a filter selects a host.
+///
+/// A name may carry an `#[ignore = "..."]`, which then holds on every host.
+#[macro_export]
+macro_rules! on_each_host {
+    (@host $module:ident $host:ident $needs:tt $($(#[$own:meta])* $test:ident),* $(,)?) => {
+        // A test may be ignored both for its own reason and for the host's.
+        #[allow(unused_attributes)]
+        mod $module {
+            $($crate::on_each_host!(@test $host $needs $(#[$own])* $test);)*
+        }
+    };
+    (@test $host:ident [$($needs:meta)?] $(#[$own:meta])* $test:ident) => {
+        #[test]
+        $(#[$own])*
+        $(#[$needs])?
+        fn $test() {
+            super::$test($crate::common::Host::$host);
+        }
+    };
+    ($($tests:tt)*) => {
+        $crate::on_each_host!(@host system System [] $($tests)*);
+        $crate::on_each_host!(@host dynamic Dynamic
+            [cfg_attr(not(feature = "cli"), ignore = "needs --features cli; run by scripts/test")]
+            $($tests)*);
+        $crate::on_each_host!(@host static_glibc StaticGlibc
+            [ignore = "needs a static build; run by scripts/test"] $($tests)*);
+        $crate::on_each_host!(@host static_musl StaticMusl
+            [ignore = "needs the musl target; run by scripts/test"] $($tests)*);
+    };
+}

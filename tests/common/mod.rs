@@ -1,0 +1,39 @@
+//! Helpers shared by the integration tests: scratch directories, fixtures, children and hosts.
+// Each test binary compiles this module and uses its own part of it.
+#![allow(dead_code, unused_imports)]
+
+mod child;
+mod host;
+mod scratch;
+
+pub use child::{Finished, in_fresh_process, in_fresh_process_with, run, run_for, target_command};
+pub use host::{Host, oracle};
+pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture};
+
+use std::path::{Path, PathBuf};
+
+/// The path of a file in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Whether this process maps a file whose path contains `name`.
+pub fn is_mapped(name: &str) -> bool {
+    let maps = std::fs::read("/proc/self/maps").expect("cannot read /proc/self/maps");
+    String::from_utf8_lossy(&maps).contains(name)
+}
+
+/// The name of the running test, which the harness gives to its thread.
+fn test_name() -> String {
+    let thread = std::thread::current();
+    let name = thread.name().filter(|name| *name != "main");
+    name.expect("call this on the test's own thread").to_owned()
+}
+
+/// The emulator that cargo runs this test under, split into words. Empty on the native machine.
+fn emulator() -> Vec<String> {
+    let machine = std::env::consts::ARCH.to_uppercase();
+    let runner = std::env::var(format!("CARGO_TARGET_{machine}_UNKNOWN_LINUX_GNU_RUNNER"));
+    let runner = runner.unwrap_or_default();
+    runner.split_whitespace().map(str::to_owned).collect()
+}
