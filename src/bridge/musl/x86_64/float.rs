@@ -1,0 +1,189 @@
+//! glibc's functions on `long double` and `_Float128`, and floating-point traps.
+
+// `_Float128` is passed in a vector register, as `__m128i` is.
+#![allow(improper_ctypes_definitions)]
+
+use core::arch::x86_64::__m128i;
+use core::arch::{asm, naked_asm};
+use core::ffi::c_int;
+
+exports! {
+    isnanl isinfl finitel __issignalingl j0l j1l jnl y0l y1l ynl cpowl
+    __issignalingf128 __isnanf128 __isinff128 __finitef128 __signbitf128
+    feenableexcept fedisableexcept fegetexcept fesetenv feupdateenv
+}
+
+#[repr(C)]
+struct LongDouble {
+    significand: u64,
+    sign_and_exponent: u16,
+}
+
+impl LongDouble {
+    fn is_special(&self) -> bool {
+        self.sign_and_exponent & 0x7fff == 0x7fff
+    }
+
+    fn is_nan(&self) -> bool {
+        self.is_special() && self.significand << 1 != 0
+    }
+}
+
+/// A `long double` argument lies on the stack, where Rust can read it by address.
+macro_rules! classifiers {
+    ($($name:ident($x:ident) $body:block)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            extern "C" fn classify($x: &LongDouble) -> c_int $body
+            naked_asm!("lea rdi, [rsp + 8]", "jmp {}", sym classify)
+        }
+    )*};
+}
+
+classifiers! {
+    isnanl(x) { x.is_nan().into() }
+    finitel(x) { (!x.is_special()).into() }
+    __issignalingl(x) { (x.is_nan() && x.significand & 1 << 62 == 0).into() }
+    isinfl(x) {
+        let sign = if x.sign_and_exponent >> 15 == 0 { 1 } else { -1 };
+        if x.is_special() && !x.is_nan() { sign } else { 0 }
+    }
+}
+
+/// musl has the Bessel functions only for `double`, so these are exact to that precision.
+macro_rules! through_double {
+    ($($name:ident = $double:literal)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            naked_asm!(
+                "push rax",
+                "fld tbyte ptr [rsp + 16]",
+                "fstp qword ptr [rsp]",
+                "movsd xmm0, [rsp]",
+                concat!("call ", $double),
+                "movsd [rsp], xmm0",
+                "fld qword ptr [rsp]",
+                "pop rax",
+                "ret",
+            )
+        }
+    )*};
+}
+
+through_double!(j0l = "j0" j1l = "j1" jnl = "jn" y0l = "y0" y1l = "y1" ynl = "yn");
+
+/// `cexpl(exponent * clogl(base))`, for the reason given at `cpow`.
+#[unsafe(naked)]
+unsafe extern "C" fn cpowl() {
+    naked_asm!(
+        // The callee's argument at 0 and 16, the base at 48 and 64, the exponent at 80 and 96.
+        "sub rsp, 40",
+        "movups xmm0, [rsp + 48]",
+        "movups xmm1, [rsp + 64]",
+        "movups [rsp], xmm0",
+        "movups [rsp + 16], xmm1",
+        "call clogl",
+        // The logarithm is in st(0) and st(1). Each product pushes one more.
+        "fld tbyte ptr [rsp + 80]",
+        "fmul st, st(1)",
+        "fld tbyte ptr [rsp + 96]",
+        "fmul st, st(3)",
+        "fchs",
+        "faddp",
+        "fstp tbyte ptr [rsp]",
+        "fld tbyte ptr [rsp + 96]",
+        "fmulp",
+        "fld tbyte ptr [rsp + 80]",
+        "fmulp st(2), st",
+        "faddp",
+        "fstp tbyte ptr [rsp + 16]",
+        "call cexpl",
+        "add rsp, 40",
+        "ret",
+    )
+}
+
+const INFINITY_128: u128 = 0x7fff << 112;
+
+/// The sign and the rest.
+fn split(x: __m128i) -> (bool, u128) {
+    // SAFETY: both types are 16 bytes, any of which are valid.
+    let bits = unsafe { core::mem::transmute::<__m128i, u128>(x) };
+    (bits >> 127 != 0, bits << 1 >> 1)
+}
+
+extern "C" fn __isnanf128(x: __m128i) -> c_int {
+    (split(x).1 > INFINITY_128).into()
+}
+
+extern "C" fn __issignalingf128(x: __m128i) -> c_int {
+    (split(x).1 > INFINITY_128 && split(x).1 & 1 << 111 == 0).into()
+}
+
+extern "C" fn __isinff128(x: __m128i) -> c_int {
+    match split(x) {
+        (false, INFINITY_128) => 1,
+        (true, INFINITY_128) => -1,
+        _ => 0,
+    }
+}
+
+extern "C" fn __finitef128(x: __m128i) -> c_int {
+    (split(x).1 < INFINITY_128).into()
+}
+
+extern "C" fn __signbitf128(x: __m128i) -> c_int {
+    split(x).0.into()
+}
+
+/// glibc's `FE_ALL_EXCEPT`. The x87 control word masks an exception with the same bit, and MXCSR
+/// with that bit shifted by 7.
+const ALL: u32 = 0x3d;
+
+/// Unmasks `enable`, masks `disable`, and returns what trapped before.
+unsafe fn change_traps(enable: u32, disable: u32) -> u32 {
+    let (enable, disable) = (enable & ALL, disable & ALL);
+    let (mut x87, mut sse) = (0u32, 0u32);
+    asm!("fnstcw [{}]", "stmxcsr [{}]", in(reg) &mut x87, in(reg) &mut sse, options(nostack));
+    let before = !x87 & ALL;
+    (x87, sse) = (x87 & !enable | disable, sse & !(enable << 7) | disable << 7);
+    asm!("fldcw [{}]", "ldmxcsr [{}]", in(reg) &x87, in(reg) &sse, options(nostack));
+    before
+}
+
+unsafe extern "C" fn feenableexcept(exceptions: u32) -> u32 {
+    change_traps(exceptions, 0)
+}
+
+unsafe extern "C" fn fedisableexcept(exceptions: u32) -> u32 {
+    change_traps(0, exceptions)
+}
+
+unsafe extern "C" fn fegetexcept() -> u32 {
+    change_traps(0, 0)
+}
+
+unsafe extern "C" {
+    #[link_name = "fesetenv"]
+    fn musl_fesetenv(environment: isize) -> c_int;
+    fn fetestexcept(exceptions: u32) -> u32;
+    fn feraiseexcept(exceptions: u32) -> c_int;
+}
+
+/// Adds `FE_NOMASK_ENV`, which musl would take for an address.
+unsafe extern "C" fn fesetenv(environment: isize) -> c_int {
+    const DEFAULT: isize = -1;
+    const NO_MASK: isize = -2;
+    if environment != NO_MASK {
+        return musl_fesetenv(environment);
+    }
+    musl_fesetenv(DEFAULT);
+    feenableexcept(ALL);
+    0
+}
+
+unsafe extern "C" fn feupdateenv(environment: isize) -> c_int {
+    let raised = fetestexcept(ALL);
+    fesetenv(environment);
+    feraiseexcept(raised)
+}
