@@ -3,7 +3,6 @@
 use super::version::Audience;
 
 /// The glibc release whose interface the tables describe.
-#[cfg(target_env = "musl")]
 pub(super) const KNOWN_GLIBC: &str = "2.36";
 
 /// A function or variable written in Rust that stands in for a C one.
@@ -34,7 +33,6 @@ impl Adapter {
 
 /// Defines a file's `EXPORTS`: functions, then after `;` variables, each under its Rust name. They
 /// answer importers up to [`KNOWN_GLIBC`]. `scripts/gen-bridge` reads these lists.
-#[cfg(target_env = "musl")]
 macro_rules! exports {
     ($($function:ident)* $(; $($variable:ident)*)?) => {
         pub(in crate::bridge) const EXPORTS: &[crate::bridge::export::Adapter] = {

@@ -14,8 +14,11 @@ mod index;
 mod newer_glibc;
 mod older_glibc;
 mod util;
+mod vector_math;
 mod version;
 
+#[cfg(target_env = "gnu")]
+mod glibc;
 #[cfg(target_env = "musl")]
 mod musl;
 
@@ -32,18 +35,16 @@ mod table;
 
 pub(crate) use index::{find, names};
 
-// The standard library links glibc's other parts, but not its resolver.
-#[cfg(target_env = "gnu")]
-#[link(name = "resolv", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}
-
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[
     &[
         older_glibc::EXPORTS,
         older_glibc::CPU_EXPORTS,
         newer_glibc::EXPORTS,
+        vector_math::EXPORTS,
     ],
+    #[cfg(target_env = "gnu")]
+    &[glibc::EXPORTS],
     #[cfg(target_env = "musl")]
     musl::EXPORTS,
 ];

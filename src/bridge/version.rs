@@ -34,16 +34,19 @@ pub(super) enum Request {
     Glibc(Release),
     /// For one of libgcc's versions.
     Gcc,
+    /// For `GLIBC_PRIVATE`, from one of glibc's own libraries.
+    Private,
     /// From a musl-built library.
     Musl,
 }
 
 impl Request {
-    /// `None` for a version that belongs to neither glibc's public interface nor libgcc.
+    /// `None` for a version that belongs to neither glibc nor libgcc.
     pub(super) fn new(version: Option<&[u8]>, native: bool) -> Option<Request> {
         match version {
             None if native => Some(Request::Musl),
             None => Some(Request::Plain),
+            Some(b"GLIBC_PRIVATE") => Some(Request::Private),
             Some(version) if version.starts_with(b"GCC_") => Some(Request::Gcc),
             Some(version) => Release::parse(version.strip_prefix(b"GLIBC_")?).map(Request::Glibc),
         }
@@ -60,6 +63,8 @@ pub(super) enum Audience {
     Old(Release),
     /// Only musl-built importers: glibc has no such name, so other libraries may define their own.
     Musl,
+    /// Only glibc's own libraries.
+    Private,
     /// Importers of libgcc's unwinder.
     Unwinder,
 }
@@ -79,7 +84,7 @@ impl Audience {
                 wanted <= newest
             }
             (Audience::Current(_), Request::Plain | Request::Musl) => true,
-            (Audience::Musl, Request::Musl) => true,
+            (Audience::Musl, Request::Musl) | (Audience::Private, Request::Private) => true,
             // AArch64's libgcc exports `__register_frame` as GLIBC_2.0.
             (Audience::Unwinder, _) => true,
             _ => false,

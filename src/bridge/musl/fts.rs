@@ -96,6 +96,16 @@ unsafe fn new_entry(parent: *mut Entry, path: &[u8], name: &[u8]) -> Result<*mut
     Ok(entry)
 }
 
+/// A root is listed and sorted under its whole path, but visited under the last part.
+unsafe fn shorten_name(root: *mut Entry) {
+    let name = (&raw mut (*root).name).cast::<c_char>();
+    let slash = libc::strrchr(name, b'/'.into());
+    if !slash.is_null() && (*root).name_len > 1 {
+        (*root).name_len = libc::strlen(slash.add(1)) as u16;
+        name.copy_from(slash.add(1), usize::from((*root).name_len) + 1);
+    }
+}
+
 unsafe fn free_list(mut entry: *mut Entry) {
     while !entry.is_null() {
         let next = (*entry).next;
@@ -193,6 +203,9 @@ impl Tree {
             let next = (*entry).next;
             libc::free(core::mem::replace(&mut entry, next).cast());
         }
+        if !entry.is_null() && parent == self.top {
+            shorten_name(entry);
+        }
         self.current = match entry.as_mut() {
             Some(it) if it.instruction == FOLLOW => {
                 it.instruction = NONE;
@@ -283,11 +296,7 @@ unsafe extern "C" fn fts_open(
             current: top,
             children: null_mut(),
         });
-        let name_at = |root: &[u8]| match root.iter().rposition(|&byte| byte == b'/') {
-            Some(slash) if root.len() > 1 => slash + 1,
-            _ => 0,
-        };
-        tree.children = tree.entries(top, roots.map(|root| (root.into(), name_at(root))))?;
+        tree.children = tree.entries(top, roots.map(|root| (root.into(), 0)))?;
         Ok(Box::into_raw(tree))
     };
     open().unwrap_or_else(|error| fail(error, null_mut()))

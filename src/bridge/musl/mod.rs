@@ -23,6 +23,7 @@ mod accounts;
 mod backtrace;
 mod cancel;
 mod diagnostics;
+mod dialect;
 mod files;
 mod format;
 mod fortify;
@@ -37,6 +38,7 @@ mod obstack;
 mod patterns;
 mod printf;
 mod printf_hooks;
+mod quad;
 mod random;
 mod strings;
 mod sync;
@@ -55,6 +57,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     cancel::EXPORTS,
     context::EXPORTS,
     diagnostics::EXPORTS,
+    dialect::EXPORTS,
     files::EXPORTS,
     float::EXPORTS,
     fortify::EXPORTS,

@@ -5,11 +5,13 @@
 
 use core::arch::x86_64::__m128i;
 use core::arch::{asm, naked_asm};
-use core::ffi::c_int;
+use core::ffi::{c_char, c_int};
+
+use super::quad::{self, INFINITY as INFINITY_128};
 
 exports! {
     isnanl isinfl finitel __issignalingl j0l j1l jnl y0l y1l ynl cpowl
-    __issignalingf128 __isnanf128 __isinff128 __finitef128 __signbitf128
+    __issignalingf128 __isnanf128 __isinff128 __finitef128 __signbitf128 strtof128 strfromf128
     feenableexcept fedisableexcept fegetexcept fesetenv feupdateenv
 }
 
@@ -103,7 +105,26 @@ unsafe extern "C" fn cpowl() {
     )
 }
 
-const INFINITY_128: u128 = 0x7fff << 112;
+unsafe extern "C" fn strtof128(text: *const c_char, end: *mut *mut c_char) -> __m128i {
+    core::mem::transmute::<u128, __m128i>(quad::parse(text, end))
+}
+
+unsafe extern "C" fn strfromf128(
+    to: *mut c_char,
+    size: usize,
+    format: *const c_char,
+    x: __m128i,
+) -> c_int {
+    quad::print(to, size, format, core::mem::transmute::<__m128i, u128>(x))
+}
+
+/// The sign of the infinity that this thread rounds towards: 0 for zero, `None` for nearest.
+pub(super) fn rounding_direction() -> Option<i8> {
+    unsafe extern "C" {
+        safe fn fegetround() -> c_int;
+    }
+    [None, Some(-1), Some(1), Some(0)][fegetround() as usize >> 10 & 3]
+}
 
 /// The sign and the rest.
 fn split(x: __m128i) -> (bool, u128) {

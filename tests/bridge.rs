@@ -1,0 +1,327 @@
+//! In a static host, libc behaves for loaded code as the system's shared glibc does.
+
+#![cfg(target_arch = "x86_64")]
+
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::{Finished, Host, Scratch, fixture, repository, run, run_for};
+
+macro_rules! on_static_hosts {
+    ($($test:ident),* $(,)?) => {
+        on_each_host!(@host static_glibc StaticGlibc
+            [ignore = "needs a static build; run by scripts/test"] $($test),*);
+        on_each_host!(@host static_musl StaticMusl
+            [ignore = "needs the musl target; run by scripts/test"] $($test),*);
+    };
+}
+
+on_static_hosts!(
+    fortified_functions_keep_their_checks,
+    printf_and_the_error_reporters_are_glibcs,
+    threads_and_contexts_are_glibcs,
+    cxx_unwinds_through_libc_and_out_of_threads,
+    file_functions_are_glibcs,
+    text_functions_are_glibcs,
+    number_functions_are_glibcs,
+    databases_are_read_as_glibc_reads_them,
+    old_versions_keep_their_abi,
+    vectorised_math_loads_the_systems_libmvec,
+    every_name_that_debian_needs_is_bound,
+    imports_from_glibc_2_38_work,
+    a_newer_glibc_is_refused_with_the_symbols_named,
+    an_old_abi_with_no_adapter_is_refused,
+    the_host_has_no_interpreter,
+    exceptions_cross_the_host_both_ways,
+    a_library_without_an_eh_frame_terminator_unwinds,
+    gdb_stops_in_a_loaded_library,
+);
+
+fn source(name: &str) -> PathBuf {
+    fixture("bridge").join(name)
+}
+
+fn load(host: Host, library: &Path) -> Finished {
+    run(host.command().arg("load").arg(library))
+}
+
+/// Runs `library` in an empty directory on the system loader and on `host`, and compares output.
+fn same_output(host: Host, scratch: &Scratch, library: &Path) -> String {
+    let [expected, actual] = [Host::System, host].map(|host| {
+        let directory = scratch.join(&format!("{host:?}"));
+        fs::create_dir(&directory).unwrap();
+        run(host.run_command(library).current_dir(directory))
+            .success()
+            .stdout
+    });
+    assert!(!expected.is_empty());
+    for (expected, actual) in expected.lines().zip(actual.lines()) {
+        assert_eq!(actual, expected);
+    }
+    assert_eq!(actual, expected);
+    actual
+}
+
+fn behaves_as_on_glibc(host: Host, name: &str) -> String {
+    let scratch = Scratch::new();
+    // Without builtins, the compiler leaves every call to libc.
+    let flags: &[&str] = match name {
+        "fortify.c" => &["-O2", "-w", "-D_FORTIFY_SOURCE=2"],
+        _ => &["-O2", "-w", "-fno-builtin", "-lm"],
+    };
+    same_output(
+        host,
+        &scratch,
+        &scratch.compile("main.so", source(name), flags),
+    )
+}
+
+fn fortified_functions_keep_their_checks(host: Host) {
+    let output = behaves_as_on_glibc(host, "fortify.c");
+    assert!(output.matches("signal 6").count() > 55, "{output}");
+}
+
+fn printf_and_the_error_reporters_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "printing.c");
+}
+
+fn threads_and_contexts_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "threads.c");
+}
+
+fn cxx_unwinds_through_libc_and_out_of_threads(host: Host) {
+    let output = behaves_as_on_glibc(host, "unwinding.cc");
+    assert_eq!(output.matches("destroyed").count(), 3);
+}
+
+fn file_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "files.c");
+}
+
+fn text_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "text.c");
+}
+
+fn number_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "numbers.c");
+}
+
+fn databases_are_read_as_glibc_reads_them(host: Host) {
+    behaves_as_on_glibc(host, "databases.c");
+}
+
+fn old_versions_keep_their_abi(host: Host) {
+    behaves_as_on_glibc(host, "old_versions.c");
+}
+
+fn vectorised_math_loads_the_systems_libmvec(host: Host) {
+    let text = r#"#include <stdio.h>
+        typedef double pair __attribute__((vector_size(16)));
+        pair _ZGVbN2v_sin(pair), _ZGVbN2vv_pow(pair, pair);
+        int main(void) {
+            pair result = _ZGVbN2vv_pow(_ZGVbN2v_sin((pair){1, 2}), (pair){2, 3});
+            return printf("%.9f %.9f", result[0], result[1]) < 0;
+        }"#;
+    let scratch = Scratch::new();
+    let library = scratch.c("main.so", text, &["-lmvec"]);
+    assert_eq!(
+        same_output(host, &scratch, &library),
+        "0.708073418 0.751826945"
+    );
+}
+
+/// A library that imports `names` and does nothing else.
+fn importer(scratch: &Scratch, names: &[&str], flags: &[&str]) -> PathBuf {
+    let words: String = names.iter().map(|name| format!(".quad {name}\n")).collect();
+    let text = format!(".section .note.GNU-stack, \"\"\n.data\n{words}");
+    scratch.compile("importer.so", scratch.write("importer.s", text), flags)
+}
+
+fn every_name_that_debian_needs_is_bound(host: Host) {
+    let list = fs::read_to_string(source("missing-from-musl.txt")).unwrap();
+    let names: Vec<&str> = list
+        .lines()
+        .skip(1)
+        .flat_map(str::split_whitespace)
+        .collect();
+    assert_eq!(names.len(), 124);
+    load(host, &importer(&Scratch::new(), &names, &["-lm"])).success();
+}
+
+/// Builds a `libc.so.6` to link against, with each list of names at its version.
+fn stand_in_libc(scratch: &Scratch, versions: &[(&str, &str)]) -> [&'static str; 2] {
+    let (mut text, mut script) = (String::new(), String::new());
+    for (version, names) in versions {
+        text.extend(
+            names
+                .split(' ')
+                .map(|name| format!("void {name}(void) {{}}\n")),
+        );
+        script += &format!("{version} {{ {}; }};\n", names.replace(' ', ";"));
+    }
+    scratch.write("versions", script);
+    let flags = [
+        "-w",
+        "-nostdlib",
+        "-Wl,-soname,libc.so.6,--version-script,versions",
+    ];
+    scratch.c("stand-in.so", &text, &flags);
+    ["-nostdlib", "stand-in.so"]
+}
+
+fn imports_from_glibc_2_38_work(host: Host) {
+    let scratch = Scratch::new();
+    let names =
+        "__isoc23_strtol __isoc23_strtoull __isoc23_wcstol __isoc23_sscanf strlcpy strlcat fmod";
+    let flags = stand_in_libc(
+        &scratch,
+        &[("GLIBC_2.2.5", "__errno_location"), ("GLIBC_2.38", names)],
+    );
+    let flags = [&flags[..], &["-fno-builtin", "-fno-stack-protector"]].concat();
+    let library = scratch.compile("main.so", source("later_glibc.c"), &flags);
+    run(&mut host.run_command(&library)).success();
+}
+
+fn a_newer_glibc_is_refused_with_the_symbols_named(host: Host) {
+    let scratch = Scratch::new();
+    let flags = stand_in_libc(
+        &scratch,
+        &[("GLIBC_2.2.5", "malloc"), ("GLIBC_2.99", "puts novel")],
+    );
+    let library = importer(&scratch, &["malloc", "puts", "novel"], &flags);
+    let message = load(host, &library).exited_with(1).stderr;
+    for part in ["importer.so", "puts", "novel", "GLIBC_2.99"] {
+        assert!(message.contains(part), "{message}");
+    }
+    assert!(!message.contains("malloc"), "{message}");
+}
+
+fn an_old_abi_with_no_adapter_is_refused(host: Host) {
+    let scratch = Scratch::new();
+    let flags = stand_in_libc(&scratch, &[("GLIBC_2.2.5", "timer_create")]);
+    let library = importer(&scratch, &["timer_create"], &flags);
+    let message = load(host, &library).exited_with(1).stderr;
+    assert!(message.contains("timer_create"), "{message}");
+}
+
+#[test]
+#[ignore = "needs the musl target; run by scripts/test"]
+fn static_musl_names_a_function_that_it_lacks() {
+    let library = importer(&Scratch::new(), &["malloc", "argp_parse"], &[]);
+    let message = load(Host::StaticMusl, &library).exited_with(1).stderr;
+    assert!(message.contains("argp_parse"), "{message}");
+}
+
+#[test]
+#[ignore = "needs the musl target and musl-gcc; run by scripts/test"]
+fn static_musl_gives_a_musl_built_plugin_musls_abi() {
+    let scratch = Scratch::new();
+    let for_glibc = r#"#include <regex.h>
+        int match_end(void) {
+            regex_t regex;
+            regmatch_t found;
+            return regcomp(&regex, "b*c", 0) || regexec(&regex, "abc", 1, &found, 0) ? -1 : found.rm_eo;
+        }"#;
+    scratch.c("glibc.so", for_glibc, &[]);
+    let library = scratch.join("main.so");
+    let mut compiler = Command::new("musl-gcc");
+    compiler.args(["-fPIC", "-shared", "-o"]).arg(&library);
+    run(compiler.arg(source("musl_plugin.c"))).success();
+    let finished = run(&mut Host::StaticMusl.run_command(&library)).success();
+    assert_eq!(finished.stdout, "farewell\n");
+}
+
+fn the_host_has_no_interpreter(host: Host) {
+    let bytes = fs::read(host.path()).unwrap();
+    let elf = goblin::elf::Elf::parse(&bytes).unwrap();
+    assert_eq!((elf.interpreter, elf.libraries), (None, vec![]));
+}
+
+fn exceptions_cross_the_host_both_ways(host: Host) {
+    // The library that the host command was linked with serves this program too.
+    let built = host.path().parent().unwrap();
+    let (target, top) = (built.parent().unwrap(), built.ancestors().nth(2).unwrap());
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .current_dir(repository(""))
+        .env("RUSTFLAGS", "-C target-feature=+crt-static");
+    cargo
+        .args(["build", "--features", "cli", "--lib", "--target"])
+        .arg(target.file_name().unwrap());
+    run_for(cargo.arg("--target-dir").arg(top), 1200).success();
+
+    let scratch = Scratch::new();
+    let mut rustc = Command::new("rustc");
+    rustc
+        .current_dir(built)
+        .arg(source("host.rs"))
+        .arg("-o")
+        .arg(scratch.join("host"));
+    rustc.args([
+        "--edition=2024",
+        "-Ctarget-feature=+crt-static",
+        "--extern",
+        "sograft=libsograft.rlib",
+    ]);
+    rustc
+        .args(["-Ldeps", "-L../../debug/deps", "--target"])
+        .arg(target.file_name().unwrap());
+    run(&mut rustc).success();
+
+    let library = scratch.compile("thrower.so", source("thrower.cc"), &[]);
+    let finished = run(Command::new(scratch.join("host")).arg(library)).success();
+    assert_eq!(finished.stdout, "unwound both ways\n");
+}
+
+fn a_library_without_an_eh_frame_terminator_unwinds(host: Host) {
+    // The terminator comes from crtend.o. Without it, the table of handlers follows at once.
+    let text = r#"#include <cstdio>
+        [[gnu::noinline]] static void fail(int code) { throw code; }
+        extern "C" int main(int count, char **) {
+            try { fail(count); } catch (int code) { std::printf("caught %d", code); }
+            return 0;
+        }"#;
+    let scratch = Scratch::new();
+    let library = scratch.cxx("main.so", text, &["-nostartfiles"]);
+    let bytes = fs::read(&library).unwrap();
+    let elf = goblin::elf::Elf::parse(&bytes).unwrap();
+    let mut sections = elf.section_headers.iter();
+    let frames = sections
+        .find(|it| &elf.shdr_strtab[it.sh_name] == ".eh_frame")
+        .unwrap();
+    assert_ne!(bytes[frames.file_range().unwrap().end..][..4], [0; 4]);
+    assert_eq!(same_output(host, &scratch, &library), "caught 1");
+}
+
+fn gdb_stops_in_a_loaded_library(host: Host) {
+    let text =
+        "int loaded_work(int n) { return n - 7; }\nint main(void) { return loaded_work(7); }";
+    let library = Scratch::new().c("main.so", text, &["-g", "-O0"]);
+    let mut gdb = Command::new("gdb");
+    for command in [
+        "set breakpoint pending on",
+        "break loaded_work",
+        "run",
+        "backtrace 2",
+    ] {
+        gdb.args(["-ex", command]);
+    }
+    gdb.args(["-nx", "-batch", "--args"])
+        .arg(host.path())
+        .arg("run")
+        .arg(library);
+    let finished = run(&mut gdb);
+    assert!(
+        finished.stdout.contains("#0  loaded_work (n=7)"),
+        "{}",
+        finished.report()
+    );
+    assert!(
+        finished.stdout.contains(" in main ()"),
+        "{}",
+        finished.report()
+    );
+}
