@@ -10,6 +10,9 @@
 
 #[macro_use]
 mod export;
+#[macro_use]
+mod recent_glibc;
+
 mod index;
 mod newer_glibc;
 mod older_glibc;
@@ -40,6 +43,7 @@ const ADAPTERS: &[&[&[export::Adapter]]] = &[
     &[
         older_glibc::EXPORTS,
         older_glibc::CPU_EXPORTS,
+        recent_glibc::EXPORTS,
         newer_glibc::EXPORTS,
         vector_math::EXPORTS,
     ],

@@ -1,5 +1,5 @@
 //! Names from glibc 2.38 that nearly every library built on a later distribution imports, because
-//! the headers redirect to them. Neither the oldest supported glibc nor musl has them.
+//! the headers redirect to them. The tables describe an earlier glibc.
 
 use core::ffi::{c_char, c_int, c_void};
 

@@ -2,7 +2,6 @@
 
 use core::ffi::{CStr, c_char, c_int};
 
-#[cfg(target_env = "musl")]
 pub(super) fn errno() -> c_int {
     // SAFETY: the pointer is to the calling thread's `errno`.
     unsafe { *libc::__errno_location() }

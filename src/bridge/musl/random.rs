@@ -1,43 +1,12 @@
-//! Random numbers: `arc4random`, and the reentrant generators with glibc's sequences.
+//! The reentrant random number generators, with glibc's sequences.
 
 use core::ffi::{c_int, c_long, c_uint};
 
-use crate::bridge::util::{errno, fail, fatal};
+use crate::bridge::util::fail;
 
 exports! {
-    arc4random arc4random_buf arc4random_uniform random_r srandom_r initstate_r setstate_r
+    random_r srandom_r initstate_r setstate_r
     srand48_r drand48_r lrand48_r mrand48_r erand48_r nrand48_r jrand48_r
-}
-
-unsafe extern "C" fn arc4random_buf(mut to: *mut u8, mut len: usize) {
-    while len > 0 {
-        // Not through musl's wrapper, which is a cancellation point.
-        match usize::try_from(libc::syscall(libc::SYS_getrandom, to, len, 0)) {
-            Ok(got) => (to, len) = (to.add(got), len - got),
-            Err(_) if errno() == libc::EINTR => {}
-            Err(_) => fatal("arc4random: the kernel gives no random bytes\n"),
-        }
-    }
-}
-
-unsafe extern "C" fn arc4random() -> u32 {
-    let mut bytes = [0; 4];
-    arc4random_buf(bytes.as_mut_ptr(), bytes.len());
-    u32::from_ne_bytes(bytes)
-}
-
-unsafe extern "C" fn arc4random_uniform(bound: u32) -> u32 {
-    if bound < 2 {
-        return 0;
-    }
-    // Values below this would make the small results more likely.
-    let least = bound.wrapping_neg() % bound;
-    loop {
-        let value = arc4random();
-        if value >= least {
-            return value % bound;
-        }
-    }
 }
 
 /// `struct random_data`: an additive feedback generator over `state`. The word before `state`

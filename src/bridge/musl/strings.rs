@@ -10,7 +10,7 @@ use super::variadic::VaList;
 use crate::bridge::util::bytes;
 
 exports! {
-    strerror_r basename rawmemchr wmempcpy wcschrnul memfrob rpmatch __memcmpeq qsort qsort_r
+    strerror_r basename rawmemchr wmempcpy wcschrnul memfrob rpmatch qsort qsort_r
     strfromd strfromf strfroml
 }
 
@@ -69,8 +69,6 @@ unsafe extern "C" fn rpmatch(answer: *const u8) -> c_int {
         _ => -1,
     }
 }
-
-use libc::memcmp as __memcmpeq;
 
 pub(super) type Compare = unsafe extern "C-unwind" fn(*const u8, *const u8, *mut c_void) -> c_int;
 

@@ -9,10 +9,8 @@ use crate::bridge::util::{errno, set_errno};
 exports! {
     sysconf confstr gnu_get_libc_version gnu_get_libc_release get_nprocs_conf getopt
     __sched_cpualloc __sched_cpufree sigblock sigsetmask siggetmask group_member timespec_getres
-    sched_getparam sched_setparam sched_getscheduler sched_setscheduler close_range execveat
-    epoll_pwait2 fsconfig fsmount fsopen fspick getcpu mount_setattr move_mount open_tree
-    pidfd_getfd pidfd_open pidfd_send_signal pkey_alloc pkey_free pkey_mprotect process_madvise
-    process_mrelease renameat2 statx tgkill;
+    sched_getparam sched_setparam sched_getscheduler sched_setscheduler close_range execveat getcpu
+    pkey_alloc pkey_free pkey_mprotect renameat2 statx tgkill;
     __libc_single_threaded __libc_stack_end
 }
 
@@ -29,16 +27,6 @@ pub(in crate::bridge) fn prepare() {
     );
 }
 
-/// Wrappers that hand their arguments to the kernel unchanged. Unused registers go along unread.
-macro_rules! system_calls {
-    ($($name:ident = $number:expr,)*) => {$(
-        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize) -> c_long {
-            // `epoll_pwait2` alone has a sixth argument, the size of the kernel's signal set.
-            libc::syscall($number, a, b, c, d, e, 8usize)
-        }
-    )*};
-}
-
 system_calls! {
     // musl has these four, but makes them fail because Linux applies them to a thread.
     sched_getparam = libc::SYS_sched_getparam,
@@ -46,24 +34,11 @@ system_calls! {
     sched_getscheduler = libc::SYS_sched_getscheduler,
     sched_setscheduler = libc::SYS_sched_setscheduler,
     close_range = libc::SYS_close_range,
-    epoll_pwait2 = libc::SYS_epoll_pwait2,
     execveat = libc::SYS_execveat,
-    fsconfig = libc::SYS_fsconfig,
-    fsmount = libc::SYS_fsmount,
-    fsopen = libc::SYS_fsopen,
-    fspick = libc::SYS_fspick,
     getcpu = libc::SYS_getcpu,
-    mount_setattr = libc::SYS_mount_setattr,
-    move_mount = libc::SYS_move_mount,
-    open_tree = libc::SYS_open_tree,
-    pidfd_getfd = libc::SYS_pidfd_getfd,
-    pidfd_open = libc::SYS_pidfd_open,
-    pidfd_send_signal = libc::SYS_pidfd_send_signal,
     pkey_alloc = libc::SYS_pkey_alloc,
     pkey_free = libc::SYS_pkey_free,
     pkey_mprotect = libc::SYS_pkey_mprotect,
-    process_madvise = libc::SYS_process_madvise,
-    process_mrelease = libc::SYS_process_mrelease,
     renameat2 = libc::SYS_renameat2,
     statx = libc::SYS_statx,
     tgkill = libc::SYS_tgkill,
