@@ -1,0 +1,58 @@
+//! Everything that depends on the CPU. Each CPU's folder exports the same names.
+
+mod tls_area;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+pub use tls_area::*;
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::*;
+
+/// What a relocation computes. S is the symbol's address, A the addend, P the place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "no CPU has every kind")]
+pub enum RelocationKind {
+    None,
+    /// Load bias + A.
+    Relative,
+    /// The result of calling load bias + A.
+    Irelative,
+    /// S + A.
+    Absolute(Width),
+    /// S + A - P.
+    PcRelative(Width),
+    /// The symbol's size + A.
+    Size(Width),
+    /// S, in a GOT entry. A `Rel` table holds no addend for it.
+    GotEntry,
+    /// As `GotEntry`, for calls only, so it may be bound lazily.
+    JumpSlot,
+    /// The id of the symbol's TLS module.
+    TlsModule,
+    /// The symbol's offset in its TLS block + A.
+    TlsOffset,
+    /// The symbol's offset from the thread pointer + A.
+    TlsStatic(Width),
+    /// A function and its argument, which give the offset from the thread pointer.
+    TlsDescriptor,
+    /// Valid in executables only.
+    Copy,
+}
+
+/// The field that a relocation fills.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "no CPU has every width")]
+pub enum Width {
+    Word,
+    Unsigned32,
+    Signed32,
+}
+
+/// `AT_HWCAP` and `AT_HWCAP2`, which some CPUs pass to ifunc resolvers.
+pub type Hwcaps = [u64; 2];
+
+/// Finds the calling thread's address of a variable, given its module id and offset.
+pub type TlsSlowPath = extern "C" fn(module: usize, offset: usize) -> usize;
+
+/// Binds a PLT slot, given `GOT[1]` and the slot's index in `DT_JMPREL`. Returns the target.
+pub type LazyResolver = extern "C" fn(object: usize, index: usize) -> usize;

@@ -1,0 +1,159 @@
+//! x86-64: relocation kinds, the thread pointer and thunks.
+
+mod cpu;
+mod entry;
+
+pub use cpu::{hwcaps_directories, platforms};
+pub use entry::*;
+
+use super::{Hwcaps, RelocationKind, Width, tls_area::area_symbol};
+use core::arch::asm;
+use object::elf;
+
+pub const MACHINE: elf::Machine = elf::EM_X86_64;
+/// The CPU's name in Debian's library directories.
+pub const TRIPLET: &str = "x86_64-linux-gnu";
+/// The flags of this CPU's entries in `ld.so.cache`.
+pub const CACHE_FLAGS: u32 = 0x0303;
+/// The page size, where the CPU has only one.
+pub const PAGE_SIZE: Option<usize> = Some(4096);
+/// The relocation that makes up most of every table.
+pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
+/// Bytes of thread control block between the thread pointer and the first TLS block (variant I),
+/// or `None` where the blocks lie below the thread pointer (variant II).
+pub const TLS_GAP: Option<usize> = None;
+
+pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
+    use {RelocationKind as Kind, Width::*};
+    Some(match number {
+        elf::R_X86_64_NONE => Kind::None,
+        elf::R_X86_64_RELATIVE | elf::R_X86_64_RELATIVE64 => Kind::Relative,
+        elf::R_X86_64_IRELATIVE => Kind::Irelative,
+        elf::R_X86_64_64 => Kind::Absolute(Word),
+        elf::R_X86_64_32 => Kind::Absolute(Unsigned32),
+        elf::R_X86_64_32S => Kind::Absolute(Signed32),
+        elf::R_X86_64_PC64 => Kind::PcRelative(Word),
+        elf::R_X86_64_PC32 => Kind::PcRelative(Signed32),
+        elf::R_X86_64_SIZE64 => Kind::Size(Word),
+        elf::R_X86_64_SIZE32 => Kind::Size(Unsigned32),
+        elf::R_X86_64_GLOB_DAT => Kind::GotEntry,
+        elf::R_X86_64_JUMP_SLOT => Kind::JumpSlot,
+        elf::R_X86_64_DTPMOD64 => Kind::TlsModule,
+        elf::R_X86_64_DTPOFF64 => Kind::TlsOffset,
+        elf::R_X86_64_TPOFF64 => Kind::TlsStatic(Word),
+        elf::R_X86_64_TPOFF32 => Kind::TlsStatic(Signed32),
+        elf::R_X86_64_TLSDESC => Kind::TlsDescriptor,
+        elf::R_X86_64_COPY => Kind::Copy,
+        _ => return None,
+    })
+}
+
+/// Whether calls to this symbol use registers that the lazy entry does not preserve.
+pub fn needs_eager_binding(_other: elf::SymbolOther) -> bool {
+    false
+}
+
+#[inline]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI puts the thread pointer's own value at offset 0 of the control block.
+    unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
+    pointer
+}
+
+/// The offset of the vector word from the thread pointer. The arena ends there.
+#[inline]
+pub fn vector_offset() -> usize {
+    let offset;
+    // SAFETY: reads a GOT entry that the linker or the system loader has filled.
+    unsafe {
+        asm!(
+            concat!("mov {}, qword ptr [rip + ", area_symbol!(), "@GOTTPOFF]"),
+            out(reg) offset,
+            options(nostack, nomem, pure, preserves_flags),
+        );
+    }
+    offset
+}
+
+/// Makes a system call that `rustix` does not offer.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+    // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
+    unsafe {
+        asm!(
+            "syscall",
+            inout("rax") number => _,
+            in("rdi") arguments[0], in("rsi") arguments[1],
+            in("rdx") arguments[2], in("r10") arguments[3],
+            out("rcx") _, out("r11") _,
+            options(nostack),
+        );
+    }
+}
+
+/// Sets the calling thread's signal mask and returns the previous one.
+pub fn swap_signal_mask(mask: u64) -> u64 {
+    const RT_SIGPROCMASK: usize = 14;
+    const SIG_SETMASK: usize = 2;
+    let mut previous = 0_u64;
+    let (new, old) = (&raw const mask as usize, &raw mut previous as usize);
+    // SAFETY: both pointers name eight live bytes.
+    unsafe { syscall(RT_SIGPROCMASK, [SIG_SETMASK, new, old, 8]) };
+    previous
+}
+
+#[cfg(not(feature = "std"))]
+const ARCH_PRCTL: usize = 158;
+
+#[cfg(not(feature = "std"))]
+pub fn has_thread_pointer() -> bool {
+    const ARCH_GET_FS: usize = 0x1003;
+    // Should a filter refuse the call, this value says that the embedder has seen to it.
+    let mut base = usize::MAX;
+    // SAFETY: the kernel writes one word to `base`.
+    unsafe { syscall(ARCH_PRCTL, [ARCH_GET_FS, &raw mut base as usize, 0, 0]) };
+    base != 0
+}
+
+/// # Safety
+/// `pointer` must be a writable control block that lives for ever, and the thread must have none.
+#[cfg(not(feature = "std"))]
+pub unsafe fn set_thread_pointer(pointer: usize) {
+    const ARCH_SET_FS: usize = 0x1002;
+    // SAFETY: the block is writable, and nothing depends on an earlier one.
+    unsafe {
+        (pointer as *mut usize).write(pointer);
+        syscall(ARCH_PRCTL, [ARCH_SET_FS, pointer, 0, 0]);
+    }
+}
+
+/// # Safety
+/// `resolver` must be an ifunc resolver whose library is relocated.
+pub unsafe fn call_ifunc(resolver: usize, _hwcaps: impl FnOnce() -> Hwcaps) -> usize {
+    // SAFETY: on this CPU a resolver takes no arguments.
+    unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(resolver)() }
+}
+
+/// Makes code written to this range visible to instruction fetch.
+///
+/// # Safety
+/// The range must be mapped and readable.
+pub unsafe fn flush_instructions(_start: usize, _length: usize) {}
+
+pub const THUNK_SIZE: usize = 32;
+
+/// Code that loads the word `distance` bytes past its own start into the fourth argument,
+/// then jumps to the address in the word after that.
+pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
+    let mut code = [0xcc; THUNK_SIZE];
+    // endbr64; mov rcx, [rip + context]
+    code[..7].copy_from_slice(&[0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8b, 0x0d]);
+    code[7..11].copy_from_slice(&(distance as u32 - 11).to_le_bytes());
+    // jmp [rip + target]
+    code[11..13].copy_from_slice(&[0xff, 0x25]);
+    code[13..17].copy_from_slice(&(distance as u32 + 8 - 17).to_le_bytes());
+    code
+}

@@ -1,0 +1,209 @@
+//! The one error type: what failed, who wanted it and what was tried.
+
+use alloc::{boxed::Box, format, string::String, string::ToString, vec::Vec};
+use core::fmt;
+
+/// The result of every fallible operation in this crate.
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A library is in none of the places searched.
+    NotFound,
+    /// The library is not loaded, and the caller asked not to load it.
+    NotLoaded,
+    /// The file is not a well-formed ELF shared object.
+    InvalidFile,
+    /// The file is built for another CPU, word size or byte order.
+    WrongMachine,
+    /// A library imports symbols that nothing defines.
+    MissingSymbols,
+    /// A dependency lacks a symbol version that its user requires.
+    MissingVersion,
+    /// A lookup found no such symbol.
+    SymbolNotFound,
+    /// The options of the open forbid this library, import or feature.
+    Denied,
+    /// The static TLS arena has no room for an initial-exec block.
+    StaticTlsExhausted,
+    /// The file exceeds one of the documented limits.
+    Limit,
+    /// This host cannot do what the file needs.
+    Unsupported,
+    /// An argument is not valid.
+    InvalidInput,
+    /// An ifunc resolver or a callback tried to open or close a library in the middle of an open.
+    Reentered,
+    /// A system call failed.
+    System,
+}
+
+/// Why an operation failed. Its `Display` text has one headline, then indented details.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    cause: String,
+    request: Option<Vec<u8>>,
+    object: Option<Vec<u8>>,
+    needed_by: Vec<Vec<u8>>,
+    notes: Vec<String>,
+    symbols: Vec<Vec<u8>>,
+    /// Further faults that the same operation found.
+    others: Vec<Error>,
+}
+
+impl Error {
+    /// The broad cause. Where an open found several faults, that of the first.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name or path of the library at fault.
+    pub fn object(&self) -> Option<&[u8]> {
+        self.0.object.as_deref()
+    }
+
+    /// Who needed [`object`](Self::object), nearest first, ending with the library being opened.
+    pub fn needed_by(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.needed_by.iter().map(Vec::as_slice)
+    }
+
+    /// Every library that was not found.
+    pub fn missing_libraries(&self) -> impl Iterator<Item = &[u8]> {
+        let missing = self.faults().filter(|e| e.kind() == ErrorKind::NotFound);
+        missing.filter_map(Error::object)
+    }
+
+    /// Every symbol that was undefined or denied, without its version.
+    pub fn missing_symbols(&self) -> impl Iterator<Item = &[u8]> {
+        self.faults().flat_map(|e| &e.0.symbols).map(Vec::as_slice)
+    }
+
+    fn faults(&self) -> impl Iterator<Item = &Error> {
+        core::iter::once(self).chain(&self.0.others)
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            request: None,
+            object: None,
+            needed_by: Vec::new(),
+            notes: Vec::new(),
+            symbols: Vec::new(),
+            others: Vec::new(),
+        }))
+    }
+
+    /// A malformed file. `cause` names the field.
+    pub(crate) fn invalid(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidFile, cause)
+    }
+
+    pub(crate) fn limit(what: &str, limit: usize) -> Self {
+        Self::new(
+            ErrorKind::Limit,
+            format!("{what} exceeds the limit of {limit}"),
+        )
+    }
+
+    /// Names the library at fault, unless a deeper layer already has.
+    pub(crate) fn in_object(mut self, name: &[u8]) -> Self {
+        self.0.object.get_or_insert_with(|| name.to_vec());
+        self
+    }
+
+    pub(crate) fn opening(mut self, name: &[u8]) -> Self {
+        self.0.request = Some(name.to_vec());
+        self
+    }
+
+    pub(crate) fn with_chain(mut self, needed_by: Vec<Vec<u8>>) -> Self {
+        self.0.needed_by = needed_by;
+        self
+    }
+
+    pub(crate) fn with_symbols(mut self, symbols: Vec<Vec<u8>>) -> Self {
+        self.0.symbols = symbols;
+        self
+    }
+
+    pub(crate) fn note(mut self, line: impl Into<String>) -> Self {
+        self.0.notes.push(line.into());
+        self
+    }
+
+    /// Fails with all of `faults` as one error, if there are any.
+    pub(crate) fn all(faults: Vec<Error>) -> Result<()> {
+        let mut flat = Vec::new();
+        for mut fault in faults {
+            let others = core::mem::take(&mut fault.0.others);
+            flat.push(fault);
+            flat.extend(others);
+        }
+        if flat.is_empty() {
+            return Ok(());
+        }
+        let mut first = flat.remove(0);
+        first.0.others = flat;
+        Err(first)
+    }
+
+    fn describe(&self, request: Option<&[u8]>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let details = &self.0;
+        if let Some(object) = self.object().filter(|&object| Some(object) != request) {
+            let object = Text(object).to_string();
+            if !details.cause.starts_with(&format!("{object} ")) {
+                write!(f, "{object}: ")?;
+            }
+        }
+        f.write_str(&details.cause)?;
+        for (position, user) in self.needed_by().enumerate() {
+            let lead = if position == 0 { "\n  " } else { ", " };
+            write!(f, "{lead}needed by {}", Text(user))?;
+        }
+        details
+            .notes
+            .iter()
+            .try_for_each(|note| write!(f, "\n  {note}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let request = self.0.request.as_deref();
+        if let Some(request) = request {
+            write!(f, "cannot open {}: ", Text(request))?;
+        }
+        self.describe(request, f)?;
+        self.0.others.iter().try_for_each(|other| {
+            f.write_str("\nalso: ")?;
+            other.describe(None, f)
+        })
+    }
+}
+
+/// Shows the message, so that `unwrap` and `?` in `main` stay readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl core::error::Error for Error {}
+
+/// Shows a name from a file with its control characters escaped.
+pub(crate) struct Text<'a>(pub &'a [u8]);
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", String::from_utf8_lossy(self.0).escape_debug())
+    }
+}

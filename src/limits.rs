@@ -1,0 +1,32 @@
+//! Bounds on what one file may ask for. `docs/limits.md` lists them beside what real libraries use.
+
+/// Program headers in one file.
+pub const PROGRAM_HEADERS: usize = 1024;
+/// Address space that one image spans, in bytes.
+pub const IMAGE_SIZE: usize = 64 << 30;
+/// Alignment of a segment, in bytes.
+pub const ALIGNMENT: usize = 1 << 30;
+/// Entries in a dynamic section.
+pub const DYNAMIC_ENTRIES: usize = 16384;
+/// Relocations in one packed table, whose size on disk does not bound its count.
+pub const PACKED_RELOCATIONS: usize = 1 << 24;
+/// Bytes in a symbol name or a search path list.
+pub const NAME_LENGTH: usize = 65535;
+/// Bytes in a library name or version name.
+pub const PATH_LENGTH: usize = 4096;
+/// Directories in one `DT_RPATH` or `DT_RUNPATH`.
+pub const SEARCH_DIRECTORIES: usize = 4096;
+/// Symbols examined in one hash chain.
+pub const HASH_CHAIN: usize = 4096;
+/// Version definitions and requirements in one file.
+pub const VERSIONS: usize = 0x7fff;
+/// Constructors or destructors in one file.
+pub const INITIALISERS: usize = 1 << 20;
+/// Bytes in one library's TLS block.
+pub const TLS_SIZE: usize = 1 << 30;
+/// Libraries in one open.
+pub const CLOSURE: usize = 16384;
+/// Missing or unusable libraries that one open reports before it gives up.
+pub const REPORTED_LIBRARIES: usize = 256;
+/// Bytes of undefined symbol names that one library's error lists.
+pub const REPORTED_SYMBOL_BYTES: usize = 16 << 20;

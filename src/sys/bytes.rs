@@ -1,0 +1,58 @@
+//! Immutable bytes that keep their memory alive.
+
+use alloc::{sync::Arc, vec::Vec};
+use core::ops::Deref;
+
+type Owner = Arc<dyn Send + Sync>;
+
+/// A shared, read-only view: a table in a mapped image, or a copy of one.
+#[derive(Clone, Default)]
+pub struct Bytes {
+    /// Lives as long as `owner`, and is never lent for longer than `self`.
+    bytes: &'static [u8],
+    owner: Option<Owner>,
+}
+
+impl Bytes {
+    /// # Safety
+    /// The range must stay readable and unchanged while `owner` lives or, without an owner,
+    /// for as long as the view is read.
+    pub unsafe fn new(start: usize, length: usize, owner: Option<Owner>) -> Self {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, length) };
+        Self { bytes, owner }
+    }
+
+    /// The part from `offset` on.
+    pub fn skip(&self, offset: usize) -> Option<Self> {
+        Some(Self {
+            bytes: self.bytes.get(offset..)?,
+            owner: self.owner.clone(),
+        })
+    }
+
+    /// The first `length` bytes.
+    pub fn take(self, length: usize) -> Option<Self> {
+        Some(Self {
+            bytes: self.bytes.get(..length)?,
+            owner: self.owner,
+        })
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(vector: Vec<u8>) -> Self {
+        let owner = Arc::new(vector);
+        // SAFETY: nothing else can reach the vector, so its buffer neither moves nor changes.
+        unsafe { Self::new(owner.as_ptr() as usize, owner.len(), Some(owner)) }
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.bytes
+    }
+}

@@ -1,0 +1,44 @@
+//! Arrays outside the heap, for indexes that are built where `malloc` is not allowed.
+
+use super::{Access, Mapping};
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
+use object::pod::Pod;
+
+/// A zeroed array in pages of its own.
+pub struct Scratch<T> {
+    pages: Mapping,
+    length: usize,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> Scratch<T> {
+    pub fn new(length: usize) -> Option<Self> {
+        let bytes = length.checked_mul(size_of::<T>())?;
+        let pages = Mapping::anonymous(bytes.max(1), 1, Access::WRITE).ok()?;
+        pages.populate(pages.start(), bytes);
+        Some(Self {
+            pages,
+            length,
+            item: PhantomData,
+        })
+    }
+}
+
+impl<T: Pod> Deref for Scratch<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the pages hold `length` items, and any bytes are a valid `Pod`.
+        unsafe { core::slice::from_raw_parts(self.pages.start() as *const T, self.length) }
+    }
+}
+
+impl<T: Pod> DerefMut for Scratch<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as for `deref`, and `self` is borrowed uniquely.
+        unsafe { core::slice::from_raw_parts_mut(self.pages.start() as *mut T, self.length) }
+    }
+}

@@ -1,0 +1,149 @@
+//! Small functions that add a fourth argument and jump to a target.
+//!
+//! A page of identical code is followed by a page of data, so code is written only once.
+
+use super::{Access, Mapping, Mutex, failed, page_size};
+use crate::arch::{self, THUNK_SIZE};
+use crate::error::Result;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+/// More than the number of distinct targets in the crate.
+const TARGETS: usize = 8;
+
+pub static THUNKS: Mutex<Thunks> = Mutex::new(Thunks {
+    unused: 0..0,
+    free: [(0, 0); TARGETS],
+});
+
+/// A released thunk is only reused for the same target, because loaded code may keep a pointer to
+/// `dlsym` for longer than the library that it came from.
+pub struct Thunks {
+    unused: core::ops::Range<usize>,
+    /// Each target with the head of its free list.
+    free: [(usize, usize); TARGETS],
+}
+
+#[repr(C)]
+struct Data {
+    context: AtomicUsize,
+    target: AtomicUsize,
+    /// The next thunk of its free list, or of its owner.
+    next: AtomicUsize,
+}
+
+/// One library's thunks, released on drop.
+#[derive(Default)]
+pub struct OwnedThunks {
+    slots: [AtomicUsize; 4],
+    /// The head of the list of all of them.
+    newest: AtomicUsize,
+}
+
+impl OwnedThunks {
+    /// A new function that calls `target` with its own first three arguments and `context`.
+    pub fn create(&self, target: usize, context: usize) -> Result<usize> {
+        self.add(&mut THUNKS.lock_masked(), target, context)
+    }
+
+    /// As `create`, but the same function each time that `slot` is given.
+    pub fn get_or_create(&self, slot: usize, target: usize, context: usize) -> Result<usize> {
+        let slot = &self.slots[slot];
+        if slot.load(Acquire) == 0 {
+            let mut thunks = THUNKS.lock_masked();
+            if slot.load(Acquire) == 0 {
+                slot.store(self.add(&mut thunks, target, context)?, Release);
+            }
+        }
+        Ok(slot.load(Acquire))
+    }
+
+    fn add(&self, thunks: &mut Thunks, target: usize, context: usize) -> Result<usize> {
+        let thunk = thunks.create(target, context)?;
+        // SAFETY: it has just been created.
+        unsafe { data(thunk) }
+            .next
+            .store(self.newest.swap(thunk, Relaxed), Relaxed);
+        Ok(thunk)
+    }
+}
+
+impl Drop for OwnedThunks {
+    fn drop(&mut self) {
+        let mut thunk = *self.newest.get_mut();
+        let mut thunks = None;
+        while thunk != 0 {
+            // SAFETY: the list holds each of our thunks once.
+            unsafe {
+                let next = data(thunk).next.load(Relaxed);
+                thunks
+                    .get_or_insert_with(|| THUNKS.lock_masked())
+                    .release(thunk);
+                thunk = next;
+            }
+        }
+    }
+}
+
+impl Thunks {
+    fn create(&mut self, target: usize, context: usize) -> Result<usize> {
+        let thunk = match *self.free_list(target) {
+            0 => self.take_unused()?,
+            thunk => thunk,
+        };
+        // SAFETY: it is one of ours.
+        let data = unsafe { data(thunk) };
+        *self.free_list(target) = data.next.swap(0, Relaxed);
+        data.context.store(context, Relaxed);
+        data.target.store(target, Relaxed);
+        Ok(thunk)
+    }
+
+    /// From now on the thunk passes 0, until it is reused.
+    ///
+    /// # Safety
+    /// `thunk` must come from `create`, and be released only once.
+    unsafe fn release(&mut self, thunk: usize) {
+        // SAFETY: the caller's promise.
+        let data = unsafe { data(thunk) };
+        data.context.store(0, Relaxed);
+        let head = self.free_list(data.target.load(Relaxed));
+        data.next.store(core::mem::replace(head, thunk), Relaxed);
+    }
+
+    fn free_list(&mut self, target: usize) -> &mut usize {
+        let list = self
+            .free
+            .iter_mut()
+            .find(|list| list.0 == target || list.0 == 0);
+        let list = list.expect("TARGETS covers every target");
+        list.0 = target;
+        &mut list.1
+    }
+
+    fn take_unused(&mut self) -> Result<usize> {
+        if self.unused.is_empty() {
+            let page = page_size();
+            let pages = Mapping::anonymous(2 * page, 1, Access::WRITE)
+                .map_err(|errno| failed("mmap", errno))?;
+            let start = pages.start();
+            // SAFETY: the first page is new, writable and not yet handed out.
+            unsafe {
+                core::slice::from_raw_parts_mut(start as *mut [u8; THUNK_SIZE], page / THUNK_SIZE)
+                    .fill(arch::thunk_code(page));
+                arch::flush_instructions(start, page);
+                pages.protect(start, page, Access::EXECUTE)?;
+            }
+            self.unused = pages.leak()..start + page;
+        }
+        self.unused.start += THUNK_SIZE;
+        Ok(self.unused.start - THUNK_SIZE)
+    }
+}
+
+/// # Safety
+/// `thunk` must be a thunk's address.
+unsafe fn data(thunk: usize) -> &'static Data {
+    // SAFETY: data lies one page after its code, and the pages are never unmapped.
+    unsafe { &*((thunk + page_size()) as *const Data) }
+}
