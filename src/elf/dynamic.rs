@@ -1,0 +1,209 @@
+//! The dynamic section.
+
+use super::{LE, Tables, Vaddr, bad_string, entries, string};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::sys::Bytes;
+use alloc::{format, vec::Vec};
+use object::{LittleEndian, elf};
+
+pub type Entry = elf::Dyn64<LittleEndian>;
+
+/// A pair of entries that give a table's address and its size in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Table {
+    pub address: Option<Vaddr>,
+    pub size: usize,
+}
+
+/// A library that this one names.
+pub struct Dependency {
+    pub name: Bytes,
+    /// From `DT_FILTER` or `DT_AUXILIARY`: its definitions come before this library's.
+    pub is_filtee: bool,
+    /// From `DT_AUXILIARY`: it may be absent.
+    pub is_optional: bool,
+}
+
+#[derive(Default)]
+pub struct Dynamic {
+    pub soname: Option<Vec<u8>>,
+    pub dependencies: Vec<Dependency>,
+    pub rpath: Option<Bytes>,
+    pub runpath: Option<Bytes>,
+    pub strings: Bytes,
+    pub symbols: Option<Vaddr>,
+    pub gnu_hash: Option<Vaddr>,
+    pub sysv_hash: Option<Vaddr>,
+    pub version_symbols: Option<Vaddr>,
+    pub version_definitions: Option<Vaddr>,
+    pub version_needs: Option<Vaddr>,
+    pub rela: Table,
+    pub rel: Table,
+    pub relr: Table,
+    pub packed_rela: Table,
+    pub packed_rel: Table,
+    pub plt: Table,
+    pub plt_is_rel: bool,
+    pub plt_got: Option<Vaddr>,
+    pub init: Option<Vaddr>,
+    pub fini: Option<Vaddr>,
+    pub init_array: Table,
+    pub fini_array: Table,
+    /// The run-time address that the system loader left in `DT_DEBUG`.
+    pub debug: usize,
+    pub flags: elf::DynamicFlags,
+    pub flags_1: elf::DynamicFlags1,
+}
+
+fn values(section: &[u8]) -> impl Iterator<Item = (elf::DynamicTag, usize)> {
+    let all = entries::<Entry>(section).iter();
+    all.map(|entry| (entry.d_tag.get(LE), entry.d_val.get(LE) as usize))
+        .take_while(|&(tag, _)| tag != elf::DT_NULL)
+}
+
+impl Dynamic {
+    /// The most bytes of a section that [`parse`](Self::parse) needs to see.
+    pub const MAX_SIZE: usize = (limits::DYNAMIC_ENTRIES + 1) * size_of::<Entry>();
+
+    /// Reads the entries that are numbers. `address` turns a value into a link-time address.
+    pub fn parse(section: &[u8], address: impl Fn(usize) -> Vaddr) -> Result<Self> {
+        let mut this = Self::default();
+        for (index, (tag, value)) in values(section).enumerate() {
+            if index == limits::DYNAMIC_ENTRIES {
+                return Err(Error::limit(
+                    "the number of PT_DYNAMIC entries",
+                    limits::DYNAMIC_ENTRIES,
+                ));
+            }
+            let place = Some(address(value));
+            match tag {
+                elf::DT_SYMTAB => this.symbols = place,
+                elf::DT_GNU_HASH => this.gnu_hash = place,
+                elf::DT_HASH => this.sysv_hash = place,
+                elf::DT_VERSYM => this.version_symbols = place,
+                elf::DT_VERDEF => this.version_definitions = place,
+                elf::DT_VERNEED => this.version_needs = place,
+                elf::DT_RELA => this.rela.address = place,
+                elf::DT_RELASZ => this.rela.size = value,
+                elf::DT_REL => this.rel.address = place,
+                elf::DT_RELSZ => this.rel.size = value,
+                elf::DT_RELR | elf::DT_ANDROID_RELR => this.relr.address = place,
+                elf::DT_RELRSZ | elf::DT_ANDROID_RELRSZ => this.relr.size = value,
+                elf::DT_ANDROID_RELA => this.packed_rela.address = place,
+                elf::DT_ANDROID_RELASZ => this.packed_rela.size = value,
+                elf::DT_ANDROID_REL => this.packed_rel.address = place,
+                elf::DT_ANDROID_RELSZ => this.packed_rel.size = value,
+                elf::DT_JMPREL => this.plt.address = place,
+                elf::DT_PLTRELSZ => this.plt.size = value,
+                elf::DT_PLTREL => this.plt_is_rel = value == elf::DT_REL.0 as usize,
+                elf::DT_PLTGOT => this.plt_got = place,
+                elf::DT_INIT => this.init = place,
+                elf::DT_FINI => this.fini = place,
+                elf::DT_INIT_ARRAY => this.init_array.address = place,
+                elf::DT_INIT_ARRAYSZ => this.init_array.size = value,
+                elf::DT_FINI_ARRAY => this.fini_array.address = place,
+                elf::DT_FINI_ARRAYSZ => this.fini_array.size = value,
+                elf::DT_DEBUG => this.debug = value,
+                elf::DT_FLAGS => this.flags.0 |= value as u64,
+                elf::DT_FLAGS_1 => this.flags_1.0 |= value as u64,
+                elf::DT_TEXTREL => this.flags.0 |= elf::DF_TEXTREL.0,
+                elf::DT_SYMBOLIC => this.flags.0 |= elf::DF_SYMBOLIC.0,
+                elf::DT_BIND_NOW => this.flags.0 |= elf::DF_BIND_NOW.0,
+                elf::DT_SYMENT => entry_size("DT_SYMENT", value, 24)?,
+                elf::DT_RELAENT => entry_size("DT_RELAENT", value, 24)?,
+                elf::DT_RELENT => entry_size("DT_RELENT", value, 16)?,
+                elf::DT_RELRENT => entry_size("DT_RELRENT", value, 8)?,
+                _ => {}
+            }
+        }
+        Ok(this)
+    }
+
+    /// Reads the entries that are strings. It is a step of its own because `DT_TEXTREL` decides
+    /// how tables may be viewed.
+    pub fn read_names(
+        &mut self,
+        section: &[u8],
+        address: impl Fn(usize) -> Vaddr,
+        tables: &impl Tables,
+    ) -> Result<()> {
+        let value_of = |wanted| {
+            values(section)
+                .filter(|&(tag, _)| tag == wanted)
+                .last()
+                .map(|(_, value)| value)
+        };
+        let table = Table {
+            address: value_of(elf::DT_STRTAB).map(address),
+            size: value_of(elf::DT_STRSZ).unwrap_or(0),
+        };
+        self.strings = tables.table(table, "DT_STRTAB")?;
+        for (tag, offset) in values(section) {
+            let name = |field, limit| {
+                let length = string(&self.strings, offset, limit).map(<[u8]>::len);
+                length
+                    .and_then(|length| self.strings.skip(offset)?.take(length))
+                    .ok_or_else(|| bad_string(field, limit))
+            };
+            match tag {
+                elf::DT_SONAME => {
+                    self.soname = Some(name("DT_SONAME", limits::PATH_LENGTH)?.to_vec())
+                }
+                elf::DT_RPATH => self.rpath = Some(name("DT_RPATH", limits::NAME_LENGTH)?),
+                elf::DT_RUNPATH => self.runpath = Some(name("DT_RUNPATH", limits::NAME_LENGTH)?),
+                elf::DT_NEEDED | elf::DT_FILTER | elf::DT_AUXILIARY => {
+                    self.dependencies.push(Dependency {
+                        name: name("DT_NEEDED", limits::PATH_LENGTH)?,
+                        is_filtee: tag != elf::DT_NEEDED,
+                        is_optional: tag == elf::DT_AUXILIARY,
+                    })
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The offset of each value that glibc turns into a run-time address. Code that reads a
+    /// `link_map`'s `l_ld` expects that.
+    pub fn rebased_values(section: &[u8]) -> impl Iterator<Item = usize> {
+        use elf::{
+            DT_GNU_HASH, DT_HASH, DT_JMPREL, DT_PLTGOT, DT_RELA, DT_RELR, DT_STRTAB, DT_SYMTAB,
+            DT_VERSYM,
+        };
+        values(section).enumerate().filter_map(|(index, (tag, _))| {
+            matches!(
+                tag,
+                DT_HASH
+                    | DT_GNU_HASH
+                    | DT_PLTGOT
+                    | DT_STRTAB
+                    | DT_SYMTAB
+                    | DT_RELA
+                    | DT_RELR
+                    | DT_JMPREL
+                    | DT_VERSYM
+            )
+            .then_some(index * size_of::<Entry>() + 8)
+        })
+    }
+
+    pub fn has_text_relocations(&self) -> bool {
+        self.flags.contains(elf::DF_TEXTREL)
+    }
+
+    pub fn binds_now(&self) -> bool {
+        self.flags.contains(elf::DF_BIND_NOW) || self.flags_1.contains(elf::DF_1_NOW)
+    }
+}
+
+fn entry_size(field: &str, value: usize, expected: usize) -> Result<()> {
+    if value == expected {
+        Ok(())
+    } else {
+        Err(Error::invalid(format!(
+            "{field} is {value}, not {expected}"
+        )))
+    }
+}

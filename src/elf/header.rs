@@ -1,0 +1,78 @@
+//! The file header: is this a shared object for this machine?
+
+use super::{LE, ProgramHeader, identify, read};
+use crate::error::{Error, ErrorKind, Result};
+use crate::{arch, limits};
+use alloc::format;
+use core::ops::Range;
+use object::{LittleEndian, elf};
+
+/// Checks the header at the start of `head`, and gives the program headers' place in the file.
+pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
+    if !head.starts_with(&elf::ELFMAG) {
+        return Err(Error::invalid(identify::not_elf(head)));
+    }
+    let header: &elf::FileHeader64<LittleEndian> = read(head, 0)
+        .ok_or_else(|| Error::invalid("the file is truncated inside the ELF header"))?;
+    check_machine(header)?;
+    let fault = match header.e_type.get(LE) {
+        _ if header.e_ident.version != elf::EV_CURRENT => {
+            Some("e_ident holds an unknown ELF version")
+        }
+        elf::ET_DYN => None,
+        elf::ET_EXEC => {
+            Some("the file is an executable (e_type), not a shared object; build it with -shared")
+        }
+        elf::ET_REL => Some("the file is an object file (e_type); link it with -shared"),
+        _ => Some("e_type is not that of a shared object"),
+    };
+    if let Some(fault) = fault {
+        return Err(Error::invalid(fault));
+    }
+    if usize::from(header.e_phentsize.get(LE)) != size_of::<ProgramHeader>() {
+        return Err(Error::invalid(
+            "e_phentsize is not the size of a program header",
+        ));
+    }
+    let count = usize::from(header.e_phnum.get(LE));
+    if count > limits::PROGRAM_HEADERS {
+        return Err(Error::limit("e_phnum", limits::PROGRAM_HEADERS));
+    }
+    let start = header.e_phoff.get(LE) as usize;
+    match start.checked_add(count * size_of::<ProgramHeader>()) {
+        Some(end) if end <= file_size => Ok(start..end),
+        _ => Err(Error::invalid(format!(
+            "the file is truncated: it has {file_size} bytes, and e_phoff puts the program headers past them"
+        ))),
+    }
+}
+
+fn check_machine(header: &elf::FileHeader64<LittleEndian>) -> Result<()> {
+    let (ident, machine) = (&header.e_ident, header.e_machine.get(LE));
+    let built_for = match (ident.class, ident.data) {
+        (elf::ELFCLASS64, elf::ELFDATA2LSB) if machine != arch::MACHINE => {
+            identify::machine(machine)
+        }
+        (elf::ELFCLASS64, elf::ELFDATA2LSB) => match ident.os_abi {
+            elf::ELFOSABI_NONE | elf::ELFOSABI_GNU => return Ok(()),
+            other => format!("another operating system (EI_OSABI {})", other.0),
+        },
+        (elf::ELFCLASS32, elf::ELFDATA2LSB) => format!("32-bit {}", identify::machine(machine)),
+        (elf::ELFCLASS32 | elf::ELFCLASS64, elf::ELFDATA2MSB) => {
+            format!(
+                "big-endian {}",
+                identify::machine(elf::Machine(machine.0.swap_bytes()))
+            )
+        }
+        _ => {
+            return Err(Error::invalid(
+                "e_ident holds an unknown class or byte order",
+            ));
+        }
+    };
+    let cause = format!(
+        "built for {built_for}, this process is {}",
+        identify::machine(arch::MACHINE)
+    );
+    Err(Error::new(ErrorKind::WrongMachine, cause))
+}

@@ -1,0 +1,181 @@
+//! Relocation tables in each encoding: RELA, REL, RELR and Android's packed form.
+
+use super::{Dynamic, LE, Tables, Vaddr, entries, packed};
+use crate::arch;
+use crate::error::{Error, Result};
+use crate::sys::Bytes;
+use alloc::format;
+use object::{LittleEndian, elf};
+
+type Rela = elf::Rela64<LittleEndian>;
+type Rel = elf::Rel64<LittleEndian>;
+
+#[derive(Clone, Copy)]
+pub struct Relocation {
+    pub place: Vaddr,
+    pub kind: elf::RelocationType,
+    pub symbol: u32,
+    /// `None` if the addend is stored at the place.
+    pub addend: Option<usize>,
+}
+
+impl Relocation {
+    #[inline]
+    pub(super) fn new(place: u64, info: u64, addend: Option<i64>) -> Self {
+        Self {
+            place: Vaddr(place as usize),
+            kind: elf::RelocationType(info as u32),
+            symbol: (info >> 32) as u32,
+            addend: addend.map(|addend| addend as usize),
+        }
+    }
+}
+
+/// Takes relocations as they are decoded.
+pub trait Sink {
+    /// The common case, kept apart so that its loop stays tight.
+    fn relative(&mut self, place: Vaddr, addend: Option<usize>) -> Result<()>;
+    fn other(&mut self, relocation: Relocation) -> Result<()>;
+}
+
+#[derive(Default)]
+pub struct Relocations {
+    relr: Bytes,
+    packed_rela: Bytes,
+    packed_rel: Bytes,
+    rela: Bytes,
+    rel: Bytes,
+    plt: Bytes,
+    plt_is_rel: bool,
+}
+
+impl Relocations {
+    pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Self> {
+        let table = |table: super::Table, field, entry_size| match table.address {
+            None if table.size > 0 => Err(Error::invalid(format!(
+                "{field} is missing, though its size is given"
+            ))),
+            _ if !table.size.is_multiple_of(entry_size) => Err(Error::invalid(format!(
+                "the size of {field} is not a whole number of entries"
+            ))),
+            _ => tables.table(table, field),
+        };
+        // Some linkers count the PLT's relocations as the tail of the main table too.
+        let without_plt = |mut main: super::Table| {
+            let end = |table: super::Table| table.address.map(|start| start.plus(table.size));
+            if end(main) == end(dynamic.plt) {
+                main.size = main.size.saturating_sub(dynamic.plt.size);
+            }
+            main
+        };
+        let plt_entry = if dynamic.plt_is_rel {
+            size_of::<Rel>()
+        } else {
+            size_of::<Rela>()
+        };
+        Ok(Self {
+            relr: table(dynamic.relr, "DT_RELR", 8)?,
+            packed_rela: table(dynamic.packed_rela, "DT_ANDROID_RELA", 1)?,
+            packed_rel: table(dynamic.packed_rel, "DT_ANDROID_REL", 1)?,
+            rela: table(without_plt(dynamic.rela), "DT_RELA", size_of::<Rela>())?,
+            rel: table(without_plt(dynamic.rel), "DT_REL", size_of::<Rel>())?,
+            plt: table(dynamic.plt, "DT_JMPREL", plt_entry)?,
+            plt_is_rel: dynamic.plt_is_rel,
+        })
+    }
+
+    /// Feeds `sink` everything but the PLT's table, and says how many that was.
+    #[inline]
+    pub fn feed(&self, sink: &mut impl Sink) -> Result<usize> {
+        let mut count = self.feed_relr(sink)?;
+        let mut take = |relocation: Relocation| {
+            count += 1;
+            match relocation.kind {
+                arch::RELATIVE => sink.relative(relocation.place, relocation.addend),
+                _ => sink.other(relocation),
+            }
+        };
+        for entry in entries(&self.rela) {
+            take(from_rela(entry))?;
+        }
+        entries(&self.rel)
+            .iter()
+            .map(from_rel)
+            .try_for_each(&mut take)?;
+        packed::decode(&self.packed_rela, true, &mut take)?;
+        packed::decode(&self.packed_rel, false, &mut take)?;
+        Ok(count)
+    }
+
+    /// An even word is a place. An odd one is a bitmap of the 63 words that follow.
+    fn feed_relr(&self, sink: &mut impl Sink) -> Result<usize> {
+        let (mut next, mut count) = (Vaddr(0), 0);
+        for word in self
+            .relr
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(usize::from_le_bytes)
+        {
+            let (start, mut bitmap, words) = if word & 1 == 0 {
+                (Vaddr(word), 1, 1)
+            } else {
+                (next, word >> 1, 63)
+            };
+            while bitmap != 0 {
+                sink.relative(start.plus(8 * bitmap.trailing_zeros() as usize), None)?;
+                bitmap &= bitmap - 1;
+                count += 1;
+            }
+            next = start.plus(8 * words);
+        }
+        Ok(count)
+    }
+
+    pub fn plt_count(&self) -> usize {
+        self.plt.len()
+            / if self.plt_is_rel {
+                size_of::<Rel>()
+            } else {
+                size_of::<Rela>()
+            }
+    }
+
+    #[inline]
+    pub fn plt_entry(&self, index: usize) -> Option<Relocation> {
+        match self.plt_is_rel {
+            true => entries(&self.plt).get(index).map(from_rel),
+            false => entries(&self.plt).get(index).map(from_rela),
+        }
+    }
+
+    pub fn plt(&self) -> impl Iterator<Item = Relocation> {
+        (0..).map_while(|index| self.plt_entry(index))
+    }
+
+    /// The entries that follow the relative ones in `DT_RELA`, where linkers sort them, and the
+    /// PLT's. It finds a module's imports without reading most of its table.
+    #[cfg(feature = "std")]
+    #[allow(dead_code, reason = "only a dynamic host has modules to patch")]
+    pub fn imports(&self) -> impl Iterator<Item = Relocation> {
+        let sorted_last = entries(&self.rela).iter().rev().map(from_rela);
+        sorted_last
+            .take_while(|relocation| relocation.kind != arch::RELATIVE)
+            .chain(self.plt())
+    }
+}
+
+#[inline]
+fn from_rela(entry: &Rela) -> Relocation {
+    Relocation::new(
+        entry.r_offset.get(LE),
+        entry.r_info.get(LE),
+        Some(entry.r_addend.get(LE)),
+    )
+}
+
+#[inline]
+fn from_rel(entry: &Rel) -> Relocation {
+    Relocation::new(entry.r_offset.get(LE), entry.r_info.get(LE), None)
+}

@@ -1,0 +1,310 @@
+//! The dynamic symbol table, and the rules for which entry answers a name.
+
+use super::hash::{HashTable, gnu_hash};
+use super::versions::{self, Version};
+use super::{Dynamic, LE, Tables, Vaddr, bad_string, entries, string};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::sys::Bytes;
+use alloc::{format, vec::Vec};
+use core::ffi::CStr;
+use object::{LittleEndian, elf};
+
+type Entry = elf::Sym64<LittleEndian>;
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a>(&'a Entry);
+
+impl Symbol<'_> {
+    /// A link-time address, or for TLS an offset in the block.
+    pub fn value(self) -> Vaddr {
+        Vaddr(self.0.st_value.get(LE) as usize)
+    }
+
+    pub fn size(self) -> usize {
+        self.0.st_size.get(LE) as usize
+    }
+
+    pub fn kind(self) -> elf::SymbolType {
+        self.0.st_type()
+    }
+
+    pub fn binding(self) -> elf::SymbolBind {
+        self.0.st_bind()
+    }
+
+    pub fn other(self) -> elf::SymbolOther {
+        self.0.st_other
+    }
+
+    pub fn is_defined(self) -> bool {
+        self.0.st_shndx.get(LE) != elf::SHN_UNDEF
+    }
+
+    pub fn is_absolute(self) -> bool {
+        self.0.st_shndx.get(LE) == elf::SHN_ABS
+    }
+
+    /// Whether a reference to it always means this file's own definition.
+    pub fn binds_locally(self) -> bool {
+        self.binding() == elf::STB_LOCAL
+            || (self.is_defined() && self.0.st_visibility() != elf::STV_DEFAULT)
+    }
+
+    /// Where the entry itself is, for `dladdr1`.
+    pub fn entry_address(self) -> usize {
+        core::ptr::from_ref(self.0) as usize
+    }
+
+    #[inline]
+    pub fn is_exported(self, purpose: Purpose) -> bool {
+        use elf::{STT_COMMON, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT, STT_TLS};
+        // An undefined function with a value is an executable's PLT entry, which stands for the
+        // function's address everywhere but must not be what a call binds to.
+        let has_place = match self.is_defined() {
+            true => self.value().0 != 0 || self.is_absolute() || self.kind() == STT_TLS,
+            false => self.value().0 != 0 && purpose != Purpose::Call,
+        };
+        has_place
+            && matches!(
+                self.kind(),
+                STT_NOTYPE | STT_OBJECT | STT_FUNC | STT_COMMON | STT_TLS | STT_GNU_IFUNC
+            )
+            && matches!(
+                self.binding(),
+                elf::STB_GLOBAL | elf::STB_WEAK | elf::STB_GNU_UNIQUE
+            )
+            && matches!(
+                self.0.st_visibility(),
+                elf::STV_DEFAULT | elf::STV_PROTECTED
+            )
+    }
+}
+
+/// Who asks for a symbol.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A PLT slot.
+    Call,
+    /// Any other relocation.
+    Reference,
+    /// `sym`, `dlsym` or `dlvsym`.
+    Lookup,
+}
+
+pub struct Query<'a> {
+    pub name: &'a [u8],
+    pub hash: u32,
+    pub version: Option<&'a [u8]>,
+    pub purpose: Purpose,
+    /// The asker was built for musl, so it wants none of the libc bridge's adapters.
+    pub is_from_musl: bool,
+}
+
+impl<'a> Query<'a> {
+    #[inline]
+    pub fn new(name: &'a [u8], version: Option<&'a [u8]>, purpose: Purpose) -> Self {
+        Self {
+            name,
+            hash: gnu_hash(name),
+            version,
+            purpose,
+            is_from_musl: false,
+        }
+    }
+}
+
+/// How well a definition's version suits a query.
+enum Fit {
+    Exact,
+    /// The default version, taken if nothing fits exactly.
+    Default,
+    No,
+}
+
+/// A version that a dependency must define.
+pub struct Need<'a> {
+    pub file: &'a [u8],
+    pub version: &'a [u8],
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    pub hash: HashTable,
+    table: Bytes,
+    strings: Bytes,
+    version_indices: Bytes,
+    versions: Vec<Version>,
+}
+
+impl Symbols {
+    pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Self> {
+        let optional = |address: Option<Vaddr>, field| {
+            address.map_or(Ok(Bytes::default()), |at| tables.open_ended(at, field))
+        };
+        Ok(Self {
+            hash: HashTable::parse(dynamic, tables)?,
+            table: optional(dynamic.symbols, "DT_SYMTAB")?,
+            strings: dynamic.strings.clone(),
+            version_indices: optional(dynamic.version_symbols, "DT_VERSYM")?,
+            versions: versions::parse(dynamic, tables)?,
+        })
+    }
+
+    #[inline]
+    fn entry(&self, index: u32) -> Option<Symbol<'_>> {
+        entries(&self.table).get(index as usize).map(Symbol)
+    }
+
+    /// The symbol that a relocation names.
+    #[inline]
+    pub fn get(&self, index: u32) -> Result<Symbol<'_>> {
+        self.entry(index).ok_or_else(|| {
+            Error::invalid(format!(
+                "r_info names symbol {index}, which is outside DT_SYMTAB"
+            ))
+        })
+    }
+
+    #[inline]
+    pub fn name(&self, symbol: Symbol<'_>) -> Option<&[u8]> {
+        string(
+            &self.strings,
+            symbol.0.st_name.get(LE) as usize,
+            limits::NAME_LENGTH,
+        )
+    }
+
+    pub fn c_name(&self, symbol: Symbol<'_>) -> Option<&CStr> {
+        CStr::from_bytes_until_nul(self.strings.get(symbol.0.st_name.get(LE) as usize..)?).ok()
+    }
+
+    /// At least as many as [`exports`](Self::exports) gives.
+    pub fn count(&self) -> usize {
+        self.hash
+            .indices()
+            .len()
+            .min(entries::<Entry>(&self.table).len())
+    }
+
+    /// What a relocation against symbol `index` asks for.
+    #[inline]
+    pub fn query(&self, index: u32, purpose: Purpose) -> Result<Query<'_>> {
+        let name = self
+            .name(self.get(index)?)
+            .ok_or_else(|| bad_string("st_name", limits::NAME_LENGTH))?;
+        let version = self
+            .version_index(index)
+            .and_then(|version| self.version_name(version));
+        Ok(Query::new(name, version, purpose))
+    }
+
+    #[inline]
+    fn version_index(&self, index: u32) -> Option<elf::VersymIndex> {
+        let entry = self.version_indices.as_chunks().0.get(index as usize)?;
+        Some(elf::VersymIndex(u16::from_le_bytes(*entry)))
+    }
+
+    #[inline]
+    fn version_name(&self, index: elf::VersymIndex) -> Option<&[u8]> {
+        let version = self.versions.get(usize::from(index.index().0))?;
+        self.strings
+            .get(version.name.clone())
+            .filter(|name| !name.is_empty())
+    }
+
+    /// The definition that answers `query`.
+    #[inline]
+    pub fn find(&self, query: &Query<'_>) -> Option<Symbol<'_>> {
+        if self.hash.may_hold(query.hash) {
+            self.search(query)
+        } else {
+            None
+        }
+    }
+
+    fn search(&self, query: &Query<'_>) -> Option<Symbol<'_>> {
+        let mut default = None;
+        let exact = self.hash.search(query.name, query.hash, |index| {
+            let symbol = self
+                .entry(index)
+                .filter(|symbol| symbol.is_exported(query.purpose))?;
+            let start = symbol.0.st_name.get(LE) as usize;
+            if self
+                .strings
+                .get(start..=start + query.name.len())?
+                .split_last()
+                != Some((&0, query.name))
+            {
+                return None;
+            }
+            match self.fit(index, query) {
+                Fit::Exact => return Some(symbol),
+                Fit::Default => default = default.or(Some(symbol)),
+                Fit::No => {}
+            }
+            None
+        });
+        exact.or(default)
+    }
+
+    #[inline]
+    fn fit(&self, index: u32, query: &Query<'_>) -> Fit {
+        let Some(version) = self.version_index(index) else {
+            return Fit::Exact;
+        };
+        let is_lookup = query.purpose == Purpose::Lookup;
+        match (query.version, version.index().0) {
+            (Some(wanted), _) => match self.version_name(version) {
+                Some(name) if name == wanted => Fit::Exact,
+                // An unversioned interposer, such as a program's own `malloc`, serves any import.
+                None if !is_lookup && !version.is_hidden() => Fit::Exact,
+                _ => Fit::No,
+            },
+            (None, 0 | 1) => Fit::Exact,
+            // An importer that is older than all versions gets the first.
+            (None, 2) if !is_lookup => Fit::Exact,
+            (None, _) if version.is_hidden() => Fit::No,
+            (None, _) => Fit::Default,
+        }
+    }
+
+    /// Every symbol that a lookup can reach.
+    pub fn exports(&self) -> impl Iterator<Item = (u32, Symbol<'_>)> {
+        let all = self
+            .hash
+            .indices()
+            .map_while(|index| Some((index, self.entry(index)?)));
+        all.filter(|(_, symbol)| symbol.is_exported(Purpose::Lookup))
+    }
+
+    /// Whether a lookup without a version passes over symbol `index`.
+    pub fn is_hidden_version(&self, index: u32) -> bool {
+        self.version_index(index)
+            .is_some_and(|version| version.is_hidden() && version.index().0 > 1)
+    }
+
+    /// The versions that dependencies must define.
+    pub fn needs(&self) -> impl Iterator<Item = Need<'_>> {
+        self.versions
+            .iter()
+            .filter(|version| !version.is_weak)
+            .filter_map(|version| {
+                Some(Need {
+                    file: self.strings.get(version.file.clone()?)?,
+                    version: self.strings.get(version.name.clone())?,
+                })
+            })
+    }
+
+    /// Whether a need for `version` is met. A file that defines no versions meets every need.
+    pub fn offers(&self, version: &[u8]) -> bool {
+        let mut defined = self
+            .versions
+            .iter()
+            .filter(|own| own.file.is_none() && !own.name.is_empty())
+            .peekable();
+        defined.peek().is_none()
+            || defined.any(|own| self.strings.get(own.name.clone()) == Some(version))
+    }
+}
