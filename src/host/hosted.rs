@@ -1,0 +1,122 @@
+//! What every C library offers.
+
+use super::{Arguments, Destructor};
+use crate::arch::Hwcaps;
+use crate::error::Result;
+use crate::sys::{self, Once};
+use alloc::vec::Vec;
+use core::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
+
+unsafe extern "C" {
+    static mut environ: *const *const c_char;
+    safe fn getauxval(kind: c_ulong) -> c_ulong;
+    fn getenv(name: *const c_char) -> *const c_char;
+    fn pthread_key_create(key: *mut c_uint, destructor: Destructor) -> c_int;
+    fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
+}
+
+struct Start {
+    count: c_int,
+    values: usize,
+    library_path: Option<Vec<u8>>,
+}
+
+static START: Once<Start> = Once::new();
+
+/// Keeps the arguments, and `LD_LIBRARY_PATH` as it is before `main`, which is when ld.so reads it.
+///
+/// # Safety
+/// Call it from `.init_array`, with what that passes.
+pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
+    // SAFETY: no other thread changes the environment this early.
+    let path = unsafe { getenv(c"LD_LIBRARY_PATH".as_ptr()) };
+    // SAFETY: `getenv` gives null or a C string.
+    let library_path =
+        (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes().to_vec());
+    // SAFETY: musl passes nothing, but `environ` is still the array that the kernel made.
+    let (count, values) = if cfg!(target_env = "musl") {
+        unsafe { arguments_before(environ) }
+    } else {
+        (count, values)
+    };
+    START.set_with(|| {
+        Some(Start {
+            count,
+            values: values as usize,
+            library_path,
+        })
+    });
+}
+
+/// The initial stack holds the count, the arguments, a null, then the environment.
+///
+/// # Safety
+/// `environment` must be the initial one.
+unsafe fn arguments_before(environment: *const *const c_char) -> (c_int, *const *const c_char) {
+    let mut count = 0;
+    // SAFETY: the walk stops at the count, the only small number among the pointers.
+    unsafe {
+        while environment.sub(count + 2).read() as usize != count {
+            count += 1;
+        }
+        (count as c_int, environment.sub(count + 1))
+    }
+}
+
+pub fn arguments() -> Arguments {
+    let mut arguments = Arguments::none();
+    if let Some(start) = START.get() {
+        (arguments.count, arguments.values) = (start.count, start.values as *const _);
+    }
+    // SAFETY: reads a pointer, as any C code may.
+    arguments.environment = unsafe { environ };
+    arguments
+}
+
+/// Whether the program has more privilege than its caller, as after set-user-ID.
+pub fn is_secure() -> bool {
+    const AT_SECURE: c_ulong = 23;
+    getauxval(AT_SECURE) != 0
+}
+
+pub fn library_path() -> Option<&'static [u8]> {
+    START
+        .get()?
+        .library_path
+        .as_deref()
+        .filter(|_| !is_secure())
+}
+
+pub fn hwcaps() -> Hwcaps {
+    const AT_HWCAP: c_ulong = 16;
+    const AT_HWCAP2: c_ulong = 26;
+    [getauxval(AT_HWCAP), getauxval(AT_HWCAP2)]
+}
+
+/// libc has given every thread its thread pointer.
+pub fn enter() -> Result<()> {
+    Ok(())
+}
+
+/// Runs a function when a thread that has armed it ends.
+#[derive(Clone, Copy)]
+pub struct ThreadKey(c_uint);
+
+impl ThreadKey {
+    pub fn new(destructor: Destructor) -> Result<Self> {
+        let mut key = 0;
+        // SAFETY: `key` is writable.
+        match unsafe { pthread_key_create(&mut key, destructor) } {
+            0 => Ok(Self(key)),
+            code => Err(sys::failed(
+                "pthread_key_create",
+                rustix::io::Errno::from_raw_os_error(code),
+            )),
+        }
+    }
+
+    pub fn arm(self) {
+        // SAFETY: the key is never deleted, and its destructor ignores the value.
+        unsafe { pthread_setspecific(self.0, core::ptr::dangling()) };
+    }
+}

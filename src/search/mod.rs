@@ -1,0 +1,246 @@
+//! From a name to an open file, in ld.so's order.
+#![forbid(unsafe_code)]
+
+mod cache;
+mod paths;
+mod source;
+
+pub use cache::Cache;
+pub use paths::{Origin, Paths};
+pub use source::{Contents, Input, Source};
+
+use crate::error::{Error, ErrorKind, Result, Text};
+use crate::event::{Event, Observer, Phase, Rule};
+use crate::sys::{self, file};
+use crate::{arch, host};
+use alloc::{collections::BTreeMap, format, string::String, string::ToString, sync::Arc, vec::Vec};
+use rustix::io::Errno;
+
+pub type Resolver = dyn Fn(&[u8]) -> Option<Source<'static>> + Send + Sync;
+
+/// The caller's changes to the search.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub directories: Vec<Vec<u8>>,
+    pub only_directories: bool,
+    pub ignore_environment: bool,
+    pub replacements: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub resolver: Option<Arc<Resolver>>,
+}
+
+/// The searches of one open.
+pub struct Searcher<'a> {
+    pub settings: &'a Settings,
+    pub observer: &'a Observer,
+    pub cache: &'a mut Cache,
+    /// Where the running libc is.
+    pub libc_directory: Option<&'a [u8]>,
+}
+
+/// The candidates that one search passed over.
+struct Trail<'a> {
+    name: &'a [u8],
+    observer: &'a Observer,
+    count: usize,
+    /// Where there was no such file.
+    absent: Vec<(Vec<u8>, Rule)>,
+    rejected: Vec<String>,
+}
+
+/// A search stops at the first file that is usable or broken, and goes on past `None`.
+type Outcome = Option<Result<Input<'static>>>;
+
+/// Both of the usual layouts are listed, because a static program may run on either.
+pub fn default_directories() -> impl Iterator<Item = Vec<u8>> {
+    let multiarch =
+        ["/lib/", "/usr/lib/"].map(|prefix| [prefix, arch::TRIPLET].concat().into_bytes());
+    multiarch
+        .into_iter()
+        .chain(["/lib64", "/usr/lib64", "/lib", "/usr/lib"].map(Vec::from))
+}
+
+impl Settings {
+    /// The directories searched before `ld.so.cache`.
+    pub fn directories(
+        &self,
+        requester: &Paths,
+        libc_directory: Option<&[u8]>,
+    ) -> Vec<(Vec<u8>, Rule)> {
+        let mut all: Vec<_> = self
+            .directories
+            .iter()
+            .map(|directory| (directory.clone(), Rule::SearchDir))
+            .collect();
+        if !self.only_directories {
+            let environment = host::library_path()
+                .filter(|_| !self.ignore_environment)
+                .unwrap_or_default();
+            let environment = Origin::Program.directories(environment, b":;", libc_directory);
+            all.extend(
+                requester
+                    .rpath()
+                    .map(|directory| (directory.clone(), Rule::Rpath)),
+            );
+            all.extend(
+                environment
+                    .into_iter()
+                    .map(|directory| (directory, Rule::LibraryPath)),
+            );
+            all.extend(
+                requester
+                    .runpath()
+                    .map(|directory| (directory.clone(), Rule::Runpath)),
+            );
+        }
+        all
+    }
+
+    /// Whether a library may name this file by its path.
+    pub fn admits(&self, path: &[u8]) -> bool {
+        let id = |directory: &[u8]| file::status_at(directory).map(|status| status.id);
+        !self.only_directories
+            || id(file::split(path).0)
+                .is_some_and(|parent| self.directories.iter().any(|own| id(own) == Some(parent)))
+    }
+}
+
+impl Searcher<'_> {
+    /// Opens the file that `name` means to `requester`. Tokens in `name` are already expanded.
+    pub fn find(&mut self, name: &[u8], requester: &Paths) -> Result<Input<'static>> {
+        let observer = self.observer;
+        observer.phase(Phase::Search, name, |count| {
+            let mut trail = Trail {
+                name,
+                observer,
+                count: 0,
+                absent: Vec::new(),
+                rejected: Vec::new(),
+            };
+            let outcome = self.search(requester, &mut trail);
+            *count = trail.count;
+            outcome.unwrap_or_else(|| Err(trail.into_error()))
+        })
+    }
+
+    fn search(&mut self, requester: &Paths, trail: &mut Trail<'_>) -> Outcome {
+        let name = trail.name;
+        if name.contains(&b'/') {
+            return trail.try_file(name.to_vec(), Rule::Path);
+        }
+        if let Some(directory) = self.libc_directory.filter(|_| host::is_glibc_part(name))
+            && let Some(outcome) = trail.try_file(file::join(directory, name), Rule::Runtime)
+        {
+            return Some(outcome);
+        }
+        let directories = self.settings.directories(requester, self.libc_directory);
+        let outcome = directories
+            .iter()
+            .find_map(|(directory, rule)| trail.try_directory(directory, *rule));
+        if outcome.is_some() || self.settings.only_directories {
+            return outcome;
+        }
+        let is_default = |path: &[u8]| {
+            default_directories().any(|directory| path.starts_with(&file::join(&directory, b"")))
+        };
+        let cached = self
+            .cache
+            .find(name)
+            .filter(|path| !(requester.skips_defaults && is_default(path)));
+        match cached {
+            Some(path) => trail.try_file(path.to_vec(), Rule::Cache),
+            None => trail.pass_over(b"ld.so.cache".to_vec(), Rule::Cache),
+        }
+        .or_else(|| {
+            let mut defaults = default_directories().filter(|_| !requester.skips_defaults);
+            defaults.find_map(|directory| trail.try_directory(&directory, Rule::Default))
+        })
+    }
+}
+
+impl Trail<'_> {
+    fn try_directory(&mut self, directory: &[u8], rule: Rule) -> Outcome {
+        let tuned = file::join(directory, b"glibc-hwcaps");
+        let levels = if file::status_at(&tuned).is_some() {
+            arch::hwcaps_directories()
+        } else {
+            &[]
+        };
+        let name = self.name;
+        let candidates = levels
+            .iter()
+            .map(|level| file::join(&file::join(&tuned, level.as_bytes()), name));
+        candidates
+            .chain([file::join(directory, name)])
+            .find_map(|path| self.try_file(path, rule))
+    }
+
+    fn try_file(&mut self, path: Vec<u8>, rule: Rule) -> Outcome {
+        let input = match file::open(&path) {
+            Ok(file) => Input::new(Contents::File(file), &path, rule),
+            Err(Errno::NOENT | Errno::NOTDIR) => return self.pass_over(path, rule),
+            Err(errno @ (Errno::ACCESS | Errno::LOOP | Errno::NAMETOOLONG | Errno::INVAL))
+                if rule != Rule::Path =>
+            {
+                return self.reject(&path, rule, &sys::describe(errno));
+            }
+            Err(errno) => Err(sys::failed("open", errno)),
+        };
+        match input {
+            Err(error) if error.kind() == ErrorKind::WrongMachine && rule != Rule::Path => {
+                self.reject(&path, rule, &error.to_string())
+            }
+            input => {
+                self.report(
+                    &path,
+                    rule,
+                    input.as_ref().err().map(Error::to_string).as_deref(),
+                );
+                Some(input.map_err(|error| error.in_object(&path)))
+            }
+        }
+    }
+
+    fn pass_over(&mut self, path: Vec<u8>, rule: Rule) -> Outcome {
+        self.report(&path, rule, Some("no such file"));
+        self.absent.push((path, rule));
+        None
+    }
+
+    fn reject(&mut self, path: &[u8], rule: Rule, reason: &str) -> Outcome {
+        self.report(path, rule, Some(reason));
+        self.rejected
+            .push(format!("tried {} ({rule}): {reason}", Text(path)));
+        None
+    }
+
+    fn report(&mut self, path: &[u8], rule: Rule, rejected: Option<&str>) {
+        self.count += 1;
+        self.observer.emit(|| Event::Tried {
+            name: self.name,
+            path,
+            rule,
+            rejected,
+        });
+    }
+
+    fn into_error(self) -> Error {
+        let error = Error::new(
+            ErrorKind::NotFound,
+            format!("{} was not found", Text(self.name)),
+        )
+        .in_object(self.name);
+        let error = self.rejected.into_iter().fold(error, Error::note);
+        let places: Vec<_> = (self.absent.iter())
+            .map(|(path, rule)| match rule {
+                Rule::Path | Rule::Cache => Text(path).to_string(),
+                Rule::Default => Text(file::split(path).0).to_string(),
+                _ => format!("{} ({rule})", Text(file::split(path).0)),
+            })
+            .collect();
+        if places.is_empty() {
+            error
+        } else {
+            error.note(format!("tried {}: no such file", places.join(", ")))
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! A library's own search paths, and the tokens `$ORIGIN`, `$LIB` and `$PLATFORM`.
+
+use crate::elf::Dynamic;
+use crate::error::{Error, Result};
+use crate::sys::file;
+use crate::{arch, host, limits};
+use alloc::{collections::BTreeSet, sync::Arc, vec::Vec};
+use object::elf::DF_1_NODEFLIB;
+
+/// What `$ORIGIN` means for a module.
+#[derive(Clone, Default)]
+pub enum Origin {
+    Directory(Vec<u8>),
+    /// The program's directory, asked of the kernel only when needed.
+    Program,
+    /// For a library that has no file.
+    #[default]
+    Unknown,
+}
+
+impl Origin {
+    pub fn of(path: &[u8]) -> Self {
+        Self::Directory(file::split(&file::absolute(path)).0.to_vec())
+    }
+
+    pub fn directory(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::Directory(directory) => Some(directory.clone()),
+            // Whoever starts a privileged program could link it into a directory of their own.
+            Self::Program if !host::is_secure() => {
+                Some(file::split(&file::program_path()?).0.to_vec())
+            }
+            _ => None,
+        }
+    }
+
+    /// `text` with its tokens replaced: once for each name of the platform if it has `$PLATFORM`,
+    /// and not at all if a token has no value.
+    pub fn expand(&self, text: &[u8], libc_directory: Option<&[u8]>) -> Vec<Vec<u8>> {
+        let by_platform = text
+            .split(|&byte| byte == b'$')
+            .skip(1)
+            .any(|rest| strip_token(rest, "PLATFORM").is_some());
+        let platforms = if by_platform {
+            arch::platforms()
+        } else {
+            &[""]
+        };
+        platforms
+            .iter()
+            .filter_map(|platform| self.substitute(text, platform, libc_directory))
+            .collect()
+    }
+
+    fn substitute(
+        &self,
+        text: &[u8],
+        platform: &str,
+        libc_directory: Option<&[u8]>,
+    ) -> Option<Vec<u8>> {
+        let mut pieces = text.split(|&byte| byte == b'$');
+        let mut result = pieces.next()?.to_vec();
+        for piece in pieces {
+            let (value, rest) = if let Some(rest) = strip_token(piece, "ORIGIN") {
+                (self.directory()?, rest)
+            } else if let Some(rest) = strip_token(piece, "LIB") {
+                (lib(libc_directory), rest)
+            } else if let Some(rest) = strip_token(piece, "PLATFORM") {
+                (platform.into(), rest)
+            } else {
+                (b"$".into(), piece)
+            };
+            result.extend([&value[..], rest].concat());
+            if result.len() > limits::PATH_LENGTH {
+                return None;
+            }
+        }
+        Some(result)
+    }
+
+    /// The directories in a list. An empty entry is the working directory.
+    pub fn directories(
+        &self,
+        list: &[u8],
+        separators: &[u8],
+        libc_directory: Option<&[u8]>,
+    ) -> Vec<Vec<u8>> {
+        let entries = list
+            .split(|byte| separators.contains(byte))
+            .filter(|_| !list.is_empty());
+        entries
+            .flat_map(|entry| {
+                self.expand(if entry.is_empty() { b"." } else { entry }, libc_directory)
+            })
+            .collect()
+    }
+}
+
+/// What follows `NAME` or `{NAME}` at the start of `text`.
+fn strip_token<'a>(text: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    if let Some(braced) = text.strip_prefix(b"{") {
+        return braced.strip_prefix(name.as_bytes())?.strip_prefix(b"}");
+    }
+    let ends_the_name = |rest: &&[u8]| {
+        rest.first()
+            .is_none_or(|&next| !next.is_ascii_alphanumeric() && next != b'_')
+    };
+    text.strip_prefix(name.as_bytes()).filter(ends_the_name)
+}
+
+/// `$LIB` is fixed when glibc is built: it is where libc is installed, below the prefix.
+fn lib(libc_directory: Option<&[u8]>) -> Vec<u8> {
+    let directory = libc_directory.map(<[u8]>::to_vec).or_else(|| {
+        super::default_directories()
+            .find(|directory| file::status_at(&file::join(directory, b"libc.so.6")).is_some())
+    });
+    let directory = directory.unwrap_or_default();
+    let start = directory.windows(4).rposition(|window| window == b"/lib");
+    start.map_or(b"lib".into(), |start| directory[start + 1..].to_vec())
+}
+
+/// What a module adds to the searches that it causes.
+#[derive(Default)]
+pub struct Paths {
+    pub origin: Origin,
+    pub skips_defaults: bool,
+    /// Its own `DT_RPATH`, then those of the modules that brought it in.
+    rpath: Option<Arc<[Vec<u8>]>>,
+    runpath: Option<Vec<Vec<u8>>>,
+}
+
+impl Paths {
+    pub fn new(
+        dynamic: &Dynamic,
+        origin: Origin,
+        parent: &Paths,
+        libc_directory: Option<&[u8]>,
+    ) -> Result<Self> {
+        let directories = |list: &[u8]| {
+            if list.split(|&byte| byte == b':').count() > limits::SEARCH_DIRECTORIES {
+                return Err(Error::limit(
+                    "the number of entries in DT_RPATH or DT_RUNPATH",
+                    limits::SEARCH_DIRECTORIES,
+                ));
+            }
+            Ok(origin.directories(list, b":", libc_directory))
+        };
+        let runpath = dynamic.runpath.as_deref().map(directories).transpose()?;
+        let rpath = match dynamic.rpath.as_deref().filter(|_| runpath.is_none()) {
+            Some(own) => {
+                let (own, mut seen) = (directories(own)?, BTreeSet::new());
+                let all = own
+                    .iter()
+                    .chain(parent.rpath.as_deref().unwrap_or_default());
+                Some(
+                    all.filter(|&directory| seen.insert(directory))
+                        .cloned()
+                        .collect(),
+                )
+            }
+            None => parent.rpath.clone(),
+        };
+        Ok(Self {
+            origin,
+            skips_defaults: dynamic.flags_1.contains(DF_1_NODEFLIB),
+            rpath,
+            runpath,
+        })
+    }
+
+    /// A `DT_RUNPATH` turns off every `DT_RPATH` for this module, but not for its dependencies.
+    pub fn rpath(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.rpath
+            .as_deref()
+            .filter(|_| self.runpath.is_none())
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn runpath(&self) -> impl Iterator<Item = &Vec<u8>> {
+        self.runpath.iter().flatten()
+    }
+}

@@ -1,0 +1,107 @@
+//! Where a library's bytes come from.
+
+use crate::elf::{self, ProgramHeader};
+use crate::error::{Error, Result};
+use crate::event::Rule;
+use crate::sys::file::{self, FileId, Offset};
+use alloc::{borrow::Cow, format, vec, vec::Vec};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
+use rustix::fs::FileType;
+
+/// A library to open: a name or path to search for, bytes in memory, or an open file.
+///
+/// Every [`Name`](crate::Name) converts into one.
+pub struct Source<'a> {
+    pub(crate) name: Vec<u8>,
+    pub(crate) contents: Option<Contents<'a>>,
+}
+
+pub enum Contents<'a> {
+    File(OwnedFd),
+    Lent(BorrowedFd<'a>),
+    Bytes(Cow<'a, [u8]>),
+}
+
+impl Contents<'_> {
+    pub fn lend(&self) -> Contents<'_> {
+        match self {
+            Self::File(file) => Contents::Lent(file.as_fd()),
+            Self::Lent(file) => Contents::Lent(*file),
+            Self::Bytes(bytes) => Contents::Bytes(Cow::Borrowed(bytes)),
+        }
+    }
+
+    pub fn file(&self) -> Option<BorrowedFd<'_>> {
+        match self.lend() {
+            Contents::Lent(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// Fills `buffer` from `offset`. The range has been checked against the size.
+    pub fn read_at(&self, buffer: &mut [u8], offset: Offset) -> Result<()> {
+        match self {
+            Self::File(file) => file::read_at(file.as_fd(), buffer, offset),
+            Self::Lent(file) => file::read_at(*file, buffer, offset),
+            Self::Bytes(bytes) => {
+                buffer.copy_from_slice(&bytes[offset.0..][..buffer.len()]);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A shared object for this machine, open and with its program headers read.
+pub struct Input<'a> {
+    pub contents: Contents<'a>,
+    pub path: Vec<u8>,
+    pub rule: Rule,
+    pub id: Option<FileId>,
+    pub size: usize,
+    pub headers: Vec<ProgramHeader>,
+    pub headers_offset: Offset,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(contents: Contents<'a>, path: &[u8], rule: Rule) -> Result<Self> {
+        let (id, size) = match (&contents, contents.file()) {
+            (Contents::Bytes(bytes), _) => (None, bytes.len()),
+            (_, file) => file.map_or(Ok((None, 0)), regular_file)?,
+        };
+        // One read nearly always covers the program headers as well.
+        let mut head = [0; 1024];
+        let head = &mut head[..size.min(1024)];
+        contents.read_at(head, Offset(0))?;
+        let range = elf::program_headers(head, size)?;
+        let headers_offset = Offset(range.start);
+        let mut far = Vec::new();
+        if range.end > head.len() {
+            far = vec![0; range.len()];
+            contents.read_at(&mut far, headers_offset)?;
+        }
+        let headers = object::pod::slice_from_all_bytes(head.get(range).unwrap_or(&far))
+            .unwrap_or_default()
+            .to_vec();
+        Ok(Self {
+            contents,
+            path: path.to_vec(),
+            rule,
+            id,
+            size,
+            headers,
+            headers_offset,
+        })
+    }
+}
+
+fn regular_file(file: BorrowedFd<'_>) -> Result<(Option<FileId>, usize)> {
+    let status = file::status(file)?;
+    let what = match status.kind {
+        FileType::RegularFile => return Ok((Some(status.id), status.size)),
+        FileType::Directory => "a directory",
+        FileType::Fifo => "a FIFO",
+        FileType::Socket => "a socket",
+        _ => "a device",
+    };
+    Err(Error::invalid(format!("it is {what}, not a regular file")))
+}
