@@ -1,0 +1,182 @@
+//! A module in memory, with reads and writes that are checked against its segments.
+
+mod map;
+mod tables;
+mod write;
+
+pub use write::Writer;
+
+use crate::elf::{Layout, ProgramHeader, Span, Vaddr};
+use crate::error::{Error, Result};
+use crate::sys::{self, Access, Mapping};
+use crate::{arch, host};
+use alloc::{format, sync::Arc, vec::Vec};
+use core::ops::Range;
+
+#[derive(Default)]
+pub struct Image {
+    /// `None` for a module of the host.
+    mapping: Option<Arc<Mapping>>,
+    /// Run-time address minus link-time address.
+    pub bias: usize,
+    pub layout: Layout,
+    /// A copy of the program headers, aligned for C code.
+    headers: Vec<[u64; 7]>,
+    /// Where the file's own copy is mapped, if it is.
+    mapped_headers: Option<Vaddr>,
+}
+
+fn aligned_copy(headers: &[ProgramHeader]) -> Vec<[u64; 7]> {
+    let mut copy = alloc::vec![[0; 7]; headers.len()];
+    object::pod::bytes_of_slice_mut(&mut copy)
+        .copy_from_slice(object::pod::bytes_of_slice(headers));
+    copy
+}
+
+impl Image {
+    /// A view of one of the host's modules. The host can unload that under us: see `docs/limits.md`.
+    pub fn adopt(module: &host::Module<'_>) -> Self {
+        Self {
+            mapping: None,
+            bias: module.bias,
+            layout: Layout::read(module.headers),
+            headers: aligned_copy(module.headers),
+            mapped_headers: Some(Vaddr(
+                (module.headers.as_ptr() as usize).wrapping_sub(module.bias),
+            )),
+        }
+    }
+
+    #[inline]
+    pub fn address(&self, address: Vaddr) -> usize {
+        self.bias.wrapping_add(address.0)
+    }
+
+    #[inline]
+    pub fn vaddr(&self, address: usize) -> Vaddr {
+        Vaddr(address.wrapping_sub(self.bias))
+    }
+
+    /// The run-time addresses that it spans.
+    pub fn range(&self) -> Range<usize> {
+        let extent = self.layout.extent();
+        self.address(extent.pages(sys::page_size()).start)..self.address(extent.end())
+    }
+
+    pub fn has_headers(&self, headers: &[ProgramHeader]) -> bool {
+        object::pod::bytes_of_slice(&self.headers) == object::pod::bytes_of_slice(headers)
+    }
+
+    /// The address and number of the program headers, for `dl_iterate_phdr`.
+    pub fn headers(&self) -> (*const ProgramHeader, usize) {
+        let mapped = self
+            .mapped_headers
+            .map(|address| self.address(address) as *const _);
+        (
+            mapped.unwrap_or(self.headers.as_ptr().cast()),
+            self.headers.len(),
+        )
+    }
+
+    pub fn is_code(&self, address: usize) -> bool {
+        let address = self.vaddr(address);
+        self.layout
+            .segment(address, 1)
+            .is_some_and(|segment| segment.access.execute && segment.contents().holds(address, 1))
+    }
+
+    /// The run-time address of `span`, if all of it is readable.
+    fn readable(&self, span: Span) -> Option<*const u8> {
+        let segment = self.layout.segment(span.start, span.size)?;
+        segment
+            .access
+            .read
+            .then(|| self.address(span.start) as *const u8)
+    }
+
+    /// A copy of what `span` holds now.
+    pub fn read(&self, span: Span, field: &str) -> Result<Vec<u8>> {
+        if span.size == 0 {
+            return Ok(Vec::new());
+        }
+        let start = self.readable(span).ok_or_else(|| {
+            Error::invalid(format!(
+                "{field} ({}) is outside the readable segments",
+                span.start
+            ))
+        })?;
+        // SAFETY: the range is mapped and readable, and the view ends with the copy.
+        Ok(unsafe { core::slice::from_raw_parts(start, span.size) }.to_vec())
+    }
+
+    /// Runs an ifunc resolver. Whoever opened the library has vouched for its code.
+    pub fn call_ifunc(&self, resolver: usize) -> Option<usize> {
+        // SAFETY: it is this module's code, and callers wait until the module is relocated.
+        self.is_code(resolver)
+            .then(|| unsafe { arch::call_ifunc(resolver, host::hwcaps) })
+    }
+
+    /// # Safety
+    /// Nothing may depend on access that the pages lose.
+    unsafe fn protect(&self, pages: Span, access: Access) -> Result<()> {
+        let start = self.address(pages.start);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if access.execute && access.read {
+                arch::flush_instructions(start, pages.size);
+            }
+            match &self.mapping {
+                Some(mapping) => mapping.protect(start, pages.size, access),
+                None => sys::protect(start, pages.size, access)
+                    .map_err(|errno| sys::failed("mprotect", errno)),
+            }
+        }
+    }
+
+    /// Gives every segment the access that its flags ask for. A page that two segments share
+    /// gets the access of both.
+    fn protect_segments(&self, wanted: impl Fn(Access) -> bool) -> Result<()> {
+        let page = sys::page_size();
+        let mut previous: Option<(Vaddr, Access)> = None;
+        for segment in &self.layout.segments {
+            let pages = segment.memory.pages(page);
+            let shared = previous
+                .filter(|&(end, _)| end > pages.start)
+                .map(|(_, access)| access);
+            let both = shared.map(|other| Access {
+                read: other.read || segment.access.read,
+                write: other.write || segment.access.write,
+                execute: other.execute || segment.access.execute,
+            });
+            // SAFETY: each page keeps the access of every segment in it.
+            unsafe {
+                if wanted(segment.access) || both.is_some() {
+                    self.protect(pages, segment.access)?;
+                }
+                both.map_or(Ok(()), |both| {
+                    self.protect(
+                        Span {
+                            size: page,
+                            ..pages
+                        },
+                        both,
+                    )
+                })?;
+            }
+            previous = Some((
+                pages.end(),
+                both.filter(|_| pages.size == page)
+                    .unwrap_or(segment.access),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Makes the RELRO pages read-only. No [`Writer`] may be used afterwards.
+    pub fn seal(&self) -> Result<()> {
+        // SAFETY: the file says that only relocation writes there.
+        self.layout
+            .relro_pages(sys::page_size())
+            .map_or(Ok(()), |pages| unsafe { self.protect(pages, Access::READ) })
+    }
+}

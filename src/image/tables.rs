@@ -1,0 +1,106 @@
+//! Immutable views of an image's tables.
+
+use super::Image;
+use crate::elf::{Dynamic, Relocations, Span, Symbols, Tables, Vaddr};
+use crate::error::Result;
+use crate::sys::Bytes;
+use alloc::{sync::Arc, vec::Vec};
+use core::cell::RefCell;
+
+/// A table in a segment that relocation may write is served from a copy of that segment,
+/// so that no write can change what has been checked.
+struct Views<'a> {
+    image: &'a Image,
+    writes_text: bool,
+    copies: RefCell<Vec<(Vaddr, Bytes)>>,
+}
+
+impl Tables for Views<'_> {
+    fn rest_of_segment(&self, address: Vaddr) -> Option<Bytes> {
+        let image = self.image;
+        let segment = image.layout.segment(address, 0)?;
+        let contents = segment.contents();
+        let start = image.readable(contents)? as usize;
+        let owner = image
+            .mapping
+            .clone()
+            .map(|mapping| mapping as Arc<dyn Send + Sync>);
+        let whole = if owner.is_some() && (segment.access.write || self.writes_text) {
+            let mut copies = self.copies.borrow_mut();
+            if !copies.iter().any(|copy| copy.0 == contents.start) {
+                copies.push((contents.start, image.read(contents, "PT_LOAD").ok()?.into()));
+            }
+            copies
+                .iter()
+                .find(|copy| copy.0 == contents.start)?
+                .1
+                .clone()
+        } else {
+            // SAFETY: the segment is readable, and either never written, or it belongs to the
+            // host, whose tables have stopped changing.
+            unsafe { Bytes::new(start, contents.size, owner) }
+        };
+        whole.skip(address.0 - contents.start.0)
+    }
+}
+
+impl Image {
+    /// Reads the dynamic section and the tables that it names.
+    pub fn parse(&self) -> Result<(Dynamic, Symbols, Relocations)> {
+        let section = self.dynamic_section()?;
+        // ld.so has turned some of a host module's values into run-time addresses.
+        let range = if self.mapping.is_none() {
+            self.range()
+        } else {
+            0..0
+        };
+        let address = |value: usize| {
+            if range.contains(&value) {
+                self.vaddr(value)
+            } else {
+                Vaddr(value)
+            }
+        };
+        let mut dynamic = Dynamic::parse(&section, address)?;
+        let views = Views {
+            image: self,
+            writes_text: dynamic.has_text_relocations(),
+            copies: RefCell::default(),
+        };
+        dynamic.read_names(&section, address, &views)?;
+        let (symbols, relocations) = (
+            Symbols::parse(&dynamic, &views)?,
+            Relocations::parse(&dynamic, &views)?,
+        );
+        Ok((dynamic, symbols, relocations))
+    }
+
+    fn dynamic_section(&self) -> Result<Vec<u8>> {
+        let span = self.layout.dynamic.unwrap_or_default();
+        self.read(
+            Span {
+                size: span.size.min(Dynamic::MAX_SIZE),
+                ..span
+            },
+            "PT_DYNAMIC",
+        )
+    }
+
+    /// Turns the addresses in a writable dynamic section into run-time ones, as glibc does.
+    pub fn rebase_dynamic_section(&self) -> Result<()> {
+        let (section, span) = (
+            self.dynamic_section()?,
+            self.layout.dynamic.unwrap_or_default(),
+        );
+        if self
+            .layout
+            .segment(span.start, section.len())
+            .is_some_and(|segment| segment.access.write)
+        {
+            let mut writer = self.writer();
+            Dynamic::rebased_values(&section)
+                .try_for_each(|offset| writer.rebase(span.start.plus(offset), None))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! Writes into an image.
+
+use super::Image;
+use crate::elf::{Span, Vaddr};
+use crate::error::{Error, Result};
+use crate::sys::{self, Access};
+use alloc::format;
+use core::sync::atomic::{AtomicUsize, Ordering};
+
+/// Applies relocations to an image that is not sealed yet.
+pub struct Writer<'a> {
+    image: &'a Image,
+    bias: usize,
+    writes_text: bool,
+    /// The segment of the last write, which is nearly always that of the next:
+    /// its start, and the number of places in it where a word fits.
+    window: (Vaddr, usize),
+}
+
+impl Writer<'_> {
+    #[inline]
+    fn locate(&mut self, place: Vaddr, size: usize) -> Result<*mut u8> {
+        if place.0.wrapping_sub(self.window.0.0) >= self.window.1 {
+            self.window = Self::find_window(self.image, self.writes_text, place, size)?;
+        }
+        Ok(self.bias.wrapping_add(place.0) as *mut u8)
+    }
+
+    #[cold]
+    fn find_window(
+        image: &Image,
+        writes_text: bool,
+        place: Vaddr,
+        size: usize,
+    ) -> Result<(Vaddr, usize)> {
+        match image.layout.segment(place, size) {
+            Some(segment) if segment.access.write || writes_text => {
+                Ok((segment.memory.start, segment.memory.size.saturating_sub(7)))
+            }
+            _ => Err(Error::invalid(format!(
+                "r_offset ({place}) of a relocation is outside the writable segments"
+            ))),
+        }
+    }
+
+    /// `N` is at most a word.
+    #[inline]
+    pub fn read<const N: usize>(&mut self, place: Vaddr) -> Result<[u8; N]> {
+        const { assert!(N <= 8) };
+        // SAFETY: the bytes are in a segment that is readable and writable now.
+        self.locate(place, N)
+            .map(|place| unsafe { place.cast::<[u8; N]>().read() })
+    }
+
+    #[inline]
+    pub fn write<const N: usize>(&mut self, place: Vaddr, bytes: [u8; N]) -> Result<()> {
+        const { assert!(N <= 8) };
+        // SAFETY: as above, and no view of such a segment exists.
+        self.locate(place, N)
+            .map(|place| unsafe { place.cast::<[u8; N]>().write(bytes) })
+    }
+
+    /// Stores the bias plus `addend`, or without one adds the bias to what is there.
+    #[inline]
+    pub fn rebase(&mut self, place: Vaddr, addend: Option<usize>) -> Result<()> {
+        let addend = addend.map_or_else(|| self.read(place).map(usize::from_le_bytes), Ok)?;
+        self.write(place, self.bias.wrapping_add(addend).to_le_bytes())
+    }
+}
+
+impl Image {
+    pub fn writer(&self) -> Writer<'_> {
+        assert!(self.mapping.is_some());
+        Writer {
+            image: self,
+            bias: self.bias,
+            writes_text: false,
+            window: (Vaddr(0), 0),
+        }
+    }
+
+    /// Runs `work` with a writer. With `writes_text`, which must be what `parse` reported, every
+    /// segment is writable meanwhile, and those that were made so are not executable.
+    pub fn relocate<'a, T>(
+        &'a self,
+        writes_text: bool,
+        work: impl FnOnce(Writer<'a>) -> Result<T>,
+    ) -> Result<T> {
+        if !writes_text {
+            return work(self.writer());
+        }
+        for segment in self
+            .layout
+            .segments
+            .iter()
+            .filter(|segment| !segment.access.write)
+        {
+            // SAFETY: none of the module's code is running.
+            unsafe { self.protect(segment.memory.pages(sys::page_size()), Access::WRITE) }?;
+        }
+        let result = work(Writer {
+            writes_text,
+            ..self.writer()
+        })?;
+        self.protect_segments(|access| !access.write)
+            .map(|()| result)
+    }
+
+    /// Whether the word at `place` can still be replaced atomically after sealing.
+    pub fn stays_writable(&self, place: Vaddr) -> bool {
+        place.0.is_multiple_of(8)
+            && self
+                .layout
+                .segment(place, 8)
+                .is_some_and(|segment| segment.access.write)
+            && self
+                .layout
+                .relro_pages(sys::page_size())
+                .is_none_or(|sealed| !sealed.holds(place, 1))
+    }
+
+    /// Replaces a GOT entry that other threads may be jumping through.
+    pub fn store(&self, place: Vaddr, value: usize) -> Result<()> {
+        let span = Span {
+            start: Vaddr(place.0 & !7),
+            size: 8,
+        };
+        // SAFETY: the word is aligned, and writable during the call.
+        self.unsealed(span, |word| {
+            unsafe { AtomicUsize::from_ptr(word.cast()) }.store(value, Ordering::Release)
+        })
+    }
+
+    /// Gives `write` the address of `span`, a part of a writable segment of a sealed image,
+    /// with RELRO lifted for the while.
+    pub fn unsealed(&self, span: Span, write: impl FnOnce(*mut u8)) -> Result<()> {
+        if !self
+            .layout
+            .segment(span.start, span.size)
+            .is_some_and(|segment| segment.access.write)
+        {
+            return Err(Error::invalid(format!(
+                "{} is outside the writable segments",
+                span.start
+            )));
+        }
+        let (page, relro) = (
+            sys::page_size(),
+            self.layout
+                .relro_pages(sys::page_size())
+                .unwrap_or_default(),
+        );
+        let (start, end) = (
+            span.pages(page).start.max(relro.start),
+            span.pages(page).end().min(relro.end()),
+        );
+        // SAFETY: the pages gain access, then return to what they had.
+        let set = |access| {
+            if start < end {
+                unsafe {
+                    self.protect(
+                        Span {
+                            start,
+                            size: end.0 - start.0,
+                        },
+                        access,
+                    )
+                }
+            } else {
+                Ok(())
+            }
+        };
+        set(Access::WRITE)?;
+        write(self.address(span.start) as *mut u8);
+        set(Access::READ)
+    }
+}

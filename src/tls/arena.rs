@@ -1,0 +1,166 @@
+//! The static TLS that the host reserves for initial-exec libraries.
+
+use super::Template;
+use crate::arch::{self, ARENA_ALIGN, ARENA_SIZE};
+use crate::elf::{Span, Vaddr};
+use crate::error::{Error, ErrorKind, Result};
+use crate::host;
+use crate::image::Image;
+use crate::sys::{Mutex, Once};
+use alloc::{format, vec, vec::Vec};
+use core::alloc::Layout;
+use core::ops::Range;
+
+pub static ARENA: Mutex<Arena> = Mutex::new(Arena {
+    taken: Vec::new(),
+    used_up_to: 0,
+});
+
+/// The host module that the arena is part of.
+static OWN_IMAGE: Once<Image> = Once::new();
+
+pub struct Arena {
+    /// Sorted.
+    taken: Vec<Range<usize>>,
+    /// Beyond this no thread has ever written, so all hold zeros there.
+    used_up_to: usize,
+}
+
+/// The size and use of the static TLS arena, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StaticTls {
+    /// What the program was built with: `SOGRAFT_STATIC_TLS`, or by default 4,096.
+    pub capacity: usize,
+    /// What the loaded initial-exec libraries take.
+    pub used: usize,
+}
+
+/// Reports the arena that holds the TLS of libraries built with the initial-exec model.
+///
+/// Every thread of the program carries the arena. To change its size, set the environment
+/// variable `SOGRAFT_STATIC_TLS` to a number of bytes when building.
+pub fn static_tls() -> StaticTls {
+    let used = host::enter().map_or(0, |()| ARENA.lock().taken.iter().map(Range::len).sum());
+    StaticTls {
+        capacity: ARENA_SIZE,
+        used,
+    }
+}
+
+/// Keeps `module` if it is the one that this crate is linked into.
+pub fn adopt_own_image(module: &host::Module<'_>, image: &Image) {
+    if image
+        .range()
+        .contains(&(&raw const arch::EMPTY_VECTOR as usize))
+    {
+        OWN_IMAGE.set_with(|| Some(Image::adopt(module)));
+    }
+}
+
+/// A part of the arena, given back on drop.
+pub struct Place(Range<usize>);
+
+impl Place {
+    pub fn take(layout: Layout) -> Result<Self> {
+        if layout.align() > ARENA_ALIGN {
+            let cause = format!(
+                "its initial-exec TLS needs {}-byte alignment, and static TLS has {ARENA_ALIGN}",
+                layout.align()
+            );
+            return Err(Error::new(ErrorKind::Unsupported, cause));
+        }
+        let mut arena = ARENA.lock();
+        let starts = [0]
+            .into_iter()
+            .chain(arena.taken.iter().map(|range| range.end));
+        let limits = arena
+            .taken
+            .iter()
+            .map(|range| range.start)
+            .chain([ARENA_SIZE]);
+        let gap = starts
+            .zip(limits)
+            .enumerate()
+            .find_map(|(index, (start, limit))| {
+                let start = start.next_multiple_of(layout.align());
+                (start + layout.size() <= limit).then_some((index, start..start + layout.size()))
+            });
+        let Some((index, range)) = gap else {
+            let used: usize = arena.taken.iter().map(Range::len).sum();
+            let enough =
+                (arena.taken.last().map_or(0, |last| last.end) + layout.size() + ARENA_ALIGN)
+                    .next_multiple_of(1024);
+            let cause = format!(
+                "its initial-exec TLS needs {} bytes, and the static TLS arena has {} of {ARENA_SIZE} free",
+                layout.size(),
+                ARENA_SIZE - used
+            );
+            let advice = format!("build the program with SOGRAFT_STATIC_TLS={enough} or more");
+            return Err(Error::new(ErrorKind::StaticTlsExhausted, cause).note(advice));
+        };
+        arena.taken.insert(index, range.clone());
+        Ok(Self(range))
+    }
+
+    /// From the thread pointer.
+    pub fn offset(&self) -> usize {
+        arch::vector_offset()
+            .wrapping_sub(ARENA_SIZE)
+            .wrapping_add(self.0.start)
+    }
+
+    /// Writes the initial values for future threads, and then into every existing one.
+    pub fn fill(&self, template: &Template) -> Result<()> {
+        let mut block = vec![0_u8; self.0.len()];
+        // SAFETY: the module's image is mapped, and the layout has room for it after the lead.
+        unsafe {
+            block
+                .as_mut_ptr()
+                .add(template.lead)
+                .copy_from(template.image as *const u8, template.image_size)
+        };
+        let mut arena = ARENA.lock();
+        let is_fresh = self.0.start >= arena.used_up_to;
+        arena.used_up_to = arena.used_up_to.max(self.0.end);
+        drop(arena);
+        if is_fresh && block.iter().all(|&byte| byte == 0) {
+            return Ok(());
+        }
+        // SAFETY: the target is this place in some copy of the arena, which no code uses yet.
+        let write = |target: *mut u8| unsafe { target.copy_from(block.as_ptr(), block.len()) };
+        let (image, arena) = find_arena().ok_or_else(|| {
+            Error::new(ErrorKind::Unsupported, "cannot find the host's TLS image")
+        })?;
+        image.unsealed(
+            Span {
+                start: arena.plus(self.0.start),
+                size: block.len(),
+            },
+            write,
+        )?;
+        host::for_each_thread(&mut |pointer| write(pointer.wrapping_add(self.offset()) as *mut u8))
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        ARENA.lock().taken.retain(|range| *range != self.0);
+    }
+}
+
+/// The arena in the image that libc copies for each new thread. The word after it holds an
+/// address that nothing else in the image does.
+fn find_arena() -> Option<(&'static Image, Vaddr)> {
+    let image = OWN_IMAGE.get()?;
+    let span = image.layout.tls?.image;
+    let marker = (&raw const arch::EMPTY_VECTOR as usize).to_ne_bytes();
+    let word = image
+        .read(span, "PT_TLS")
+        .ok()?
+        .as_chunks()
+        .0
+        .iter()
+        .rposition(|word| *word == marker)?;
+    Some((image, span.start.plus((word * 8).checked_sub(ARENA_SIZE)?)))
+}
