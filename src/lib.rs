@@ -1,1 +1,77 @@
 //! A dynamic linker in pure Rust.
+//!
+//! sograft maps ELF shared objects, relocates them and resolves their symbols by itself, from
+//! ordinary programs, from static ones and from programs without libc. Start at [`Library`];
+//! [`Options`] and [`Namespace`] give control over what a library may find and bind.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `std` (default) | a host with glibc or musl; without it the crate is `no_std` and needs no libc |
+//! | `bridge` | in a static program, its own libc for the libraries that it loads |
+//! | `capi` | the `sograft_*` C functions |
+//! | `cli` | the `sograft` command |
+#![no_std]
+
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+#[cfg(not(all(
+    target_os = "linux",
+    target_endian = "little",
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    any(
+        not(feature = "std"),
+        target_env = "gnu",
+        all(
+            target_env = "musl",
+            target_arch = "x86_64",
+            target_feature = "crt-static"
+        )
+    ),
+)))]
+compile_error!(
+    "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl (x86-64), or without `std`"
+);
+
+// Each module imports only from those above it.
+mod error;
+mod limits;
+
+mod event;
+
+mod arch;
+
+mod sys;
+
+mod elf;
+
+#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+mod bridge;
+
+mod host;
+
+mod search;
+
+mod image;
+
+mod tls;
+
+mod link;
+
+mod runtime;
+
+mod loader;
+
+mod abi;
+
+mod api;
+
+pub use api::*;
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, Phase, Rule};
+pub use loader::Holder;
+pub use search::Source;
+pub use sys::{Access, Memory};
+pub use tls::{StaticTls, static_tls};

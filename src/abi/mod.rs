@@ -1,0 +1,89 @@
+//! The C functions that loaded code calls, and the table that hands them to the linker.
+
+mod dlfcn;
+#[cfg(any(not(feature = "std"), target_env = "musl"))]
+mod handlers;
+mod introspect;
+#[cfg(feature = "std")]
+mod process;
+mod thread_exit;
+
+use crate::error::{Result, Text};
+use crate::link::{self, Id, Object, Services};
+use crate::{arch, sys, tls};
+use core::ffi::{CStr, c_char};
+
+pub fn services() -> &'static Services {
+    #[cfg(feature = "std")]
+    process::keep_hooks();
+    &SERVICES
+}
+
+static SERVICES: Services = Services {
+    function,
+    lazy_entry: || arch::lazy_entry(bind_slot),
+    stub: |name, importer| {
+        importer
+            .thunks
+            .create(missing as *const () as usize, name.as_ptr() as usize)
+    },
+    unwinder: || {
+        [
+            introspect::find_object as *const () as usize,
+            introspect::iterate as *const () as usize,
+        ]
+    },
+    #[cfg(any(not(feature = "std"), target_env = "musl"))]
+    finalised: handlers::finalise,
+    #[cfg(all(feature = "std", not(target_env = "musl")))]
+    finalised: |_| {},
+};
+
+fn function(name: &[u8], importer: &Object, _original: Option<usize>) -> Result<Option<usize>> {
+    // A return address cannot say who called, since compilers turn calls into jumps. So these get
+    // a thunk for each importer, which adds its id as a fourth argument.
+    let thunk = |slot, target: *const ()| {
+        importer
+            .thunks
+            .get_or_create(slot, target as usize, importer.id.0)
+            .map(Some)
+    };
+    let function = match name {
+        b"dlopen" => return thunk(0, dlfcn::open as _),
+        b"dlmopen" => return thunk(1, dlfcn::open_in as _),
+        b"dlsym" => return thunk(2, dlfcn::symbol as _),
+        b"dlvsym" => return thunk(3, dlfcn::versioned_symbol as _),
+        b"dlclose" => dlfcn::close as *const (),
+        b"dlerror" => dlfcn::error as _,
+        b"dladdr" => introspect::address as _,
+        b"dladdr1" => introspect::address_with_extra as _,
+        b"dlinfo" => introspect::info as _,
+        b"dl_iterate_phdr" => introspect::iterate as _,
+        b"_dl_find_object" => introspect::find_object as _,
+        b"__tls_get_addr" => tls::get_addr_function() as _,
+        b"__cxa_thread_atexit_impl" => thread_exit::register as _,
+        #[cfg(any(not(feature = "std"), target_env = "musl"))]
+        _ => return Ok(handlers::function(name)),
+        #[cfg(all(feature = "std", not(target_env = "musl")))]
+        _ => return Ok(None),
+    };
+    Ok(Some(function as usize))
+}
+
+extern "C" fn bind_slot(object: usize, index: usize) -> usize {
+    link::bind_slot(Id(object), index, &SERVICES)
+}
+
+/// What a stubbed import leads to.
+unsafe extern "C" fn missing(_: usize, _: usize, _: usize, name: *const c_char) -> ! {
+    // SAFETY: the thunk passes a string of its library, or null once that is unloaded.
+    let name = if name.is_null() {
+        c""
+    } else {
+        unsafe { CStr::from_ptr(name) }
+    };
+    sys::fatal(format_args!(
+        "a library called {}, which nothing in this process defines",
+        Text(name.to_bytes())
+    ))
+}

@@ -1,0 +1,224 @@
+//! How to open a library.
+
+use super::{Library, Name};
+use crate::abi;
+use crate::error::Result;
+use crate::event::{Event, Observer};
+use crate::link::{Config, Filter};
+use crate::loader::{self, Mode, Request};
+use crate::search::Source;
+use crate::sys::Memory;
+use alloc::{sync::Arc, vec::Vec};
+use core::ffi::c_void;
+use core::fmt;
+
+/// A builder for opens.
+///
+/// The five modes apply to one open. Everything else is kept by the libraries that the open
+/// loads, and also governs their own `dlopen` and `dlsym` calls. A library that is already loaded
+/// keeps what it was loaded with; a [`Namespace`](crate::Namespace) gives a new copy.
+///
+/// The allow-lists and deny-lists limit linking. They are no security boundary: native code can
+/// make system calls and read memory without importing anything.
+///
+/// ```
+/// let options = sograft::Options::new().search_dir("plugins").only_search_dirs(true).deny_imports(["system"]);
+/// let error = options.dry_run("libabsent.so").unwrap_err();
+/// assert_eq!(error.kind(), sograft::ErrorKind::NotFound);
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    mode: Mode,
+    pub(super) config: Arc<Config>,
+}
+
+fn names(names: impl IntoIterator<Item = impl Name>) -> impl Iterator<Item = Vec<u8>> {
+    names.into_iter().map(|name| name.as_name().to_vec())
+}
+
+fn allow(filter: &mut Filter, more: impl IntoIterator<Item = impl Name>) {
+    filter.allowed.get_or_insert_default().extend(names(more));
+}
+
+impl Options {
+    /// Eager binding, a local scope and the system's search.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(super) fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
+        change(Arc::make_mut(&mut self.config));
+        self
+    }
+
+    /// `RTLD_LAZY`: binds each function on its first call. If it is undefined then, the process
+    /// aborts with its name. An import list, or a library linked with `-z now`, binds eagerly anyway.
+    pub fn lazy(mut self, lazy: bool) -> Self {
+        self.mode.lazy = lazy;
+        self
+    }
+
+    /// `RTLD_GLOBAL`: lets libraries that sograft opens later bind to this one and its dependencies.
+    pub fn global(mut self, global: bool) -> Self {
+        self.mode.global = global;
+        self
+    }
+
+    /// `RTLD_NOLOAD`: succeeds only if the library is already loaded.
+    pub fn no_load(mut self, no_load: bool) -> Self {
+        self.mode.no_load = no_load;
+        self
+    }
+
+    /// `RTLD_NODELETE`: keeps the library loaded until the process ends.
+    pub fn no_delete(mut self, no_delete: bool) -> Self {
+        self.mode.no_delete = no_delete;
+        self
+    }
+
+    /// `RTLD_DEEPBIND`: binds to the library and its dependencies before the global scope.
+    pub fn deep_bind(mut self, deep_bind: bool) -> Self {
+        self.mode.deep_bind = deep_bind;
+        self
+    }
+
+    /// Binds an undefined function to a stub that aborts with its name, in place of failing.
+    pub fn stub_missing(self, stub: bool) -> Self {
+        self.configure(|config| config.stub_missing = stub)
+    }
+
+    /// Adds a directory to search before all others, after those added earlier.
+    pub fn search_dir(self, directory: impl Name) -> Self {
+        self.configure(|config| config.search.directories.push(directory.as_name().to_vec()))
+    }
+
+    /// Searches only the directories from [`search_dir`](Self::search_dir), and refuses a path
+    /// that a library names outside them. Loaded libraries and libc's own parts are still found.
+    pub fn only_search_dirs(self, only: bool) -> Self {
+        self.configure(|config| config.search.only_directories = only)
+    }
+
+    /// Ignores `LD_LIBRARY_PATH`.
+    pub fn ignore_environment(self, ignore: bool) -> Self {
+        self.configure(|config| config.search.ignore_environment = ignore)
+    }
+
+    /// Opens `with`, a name or a path, wherever `name` is asked for.
+    pub fn replace(self, name: impl Name, with: impl Name) -> Self {
+        self.configure(|config| {
+            _ = config
+                .search
+                .replacements
+                .insert(name.as_name().to_vec(), with.as_name().to_vec())
+        })
+    }
+
+    /// Asks `resolver` for each library that is not loaded yet. `None` leaves it to the search.
+    ///
+    /// The resolver must not open or close libraries.
+    pub fn resolver(
+        self,
+        resolver: impl Fn(&[u8]) -> Option<Source<'static>> + Send + Sync + 'static,
+    ) -> Self {
+        self.configure(|config| config.search.resolver = Some(Arc::new(resolver)))
+    }
+
+    /// Binds references to `name` to `address`, ahead of every library and whatever the lists say.
+    pub fn import(self, name: impl Name, address: *const c_void) -> Self {
+        self.configure(|config| {
+            _ = config
+                .imports
+                .insert(name.as_name().to_vec(), address as usize)
+        })
+    }
+
+    /// Lets each library take only the listed symbols from other libraries. Calls add up.
+    ///
+    /// A weak import that is not allowed stays null. `__cxa_finalize` and `__tls_get_addr`,
+    /// which compilers add, are always allowed.
+    pub fn allow_imports(self, symbols: impl IntoIterator<Item = impl Name>) -> Self {
+        self.configure(|config| allow(&mut config.import_filter, symbols))
+    }
+
+    /// Lets no library take these symbols from another.
+    pub fn deny_imports(self, symbols: impl IntoIterator<Item = impl Name>) -> Self {
+        self.configure(|config| config.import_filter.denied.extend(names(symbols)))
+    }
+
+    /// Lets libraries need or open only these, given by file name such as `libc.so.6`. Calls add up.
+    pub fn allow_libraries(self, libraries: impl IntoIterator<Item = impl Name>) -> Self {
+        self.configure(|config| allow(&mut config.library_filter, libraries))
+    }
+
+    /// Refuses libraries with these file names or SONAMEs.
+    pub fn deny_libraries(self, libraries: impl IntoIterator<Item = impl Name>) -> Self {
+        self.configure(|config| config.library_filter.denied.extend(names(libraries)))
+    }
+
+    /// Refuses a library whose relocations write to its code.
+    pub fn refuse_text_relocations(self, refuse: bool) -> Self {
+        self.configure(|config| config.refuse_text_relocations = refuse)
+    }
+
+    /// Refuses a library that asks for an executable stack.
+    pub fn refuse_executable_stack(self, refuse: bool) -> Self {
+        self.configure(|config| config.refuse_executable_stack = refuse)
+    }
+
+    /// Copies libraries into `memory`, in place of mapping them.
+    pub fn memory(self, memory: impl Memory) -> Self {
+        self.configure(|config| config.memory = Some(Arc::new(memory)))
+    }
+
+    /// Tells `observer` of each step. It must not open or close libraries.
+    pub fn observer(self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
+        self.configure(|config| config.observer = Observer(Some(Arc::new(observer))))
+    }
+
+    /// Opens a library.
+    ///
+    /// # Errors
+    /// As for [`Library::open`], or if these options forbid something that it needs.
+    ///
+    /// # Safety
+    /// As for [`Library::open`]. Each [`import`](Self::import) must suit its name, for as long
+    /// as the libraries are loaded.
+    pub unsafe fn open<'a>(&self, source: impl Into<Source<'a>>) -> Result<Library> {
+        loader::open(&self.request(source.into(), self.mode)).map(Library)
+    }
+
+    /// Finds, maps and eagerly binds everything as an open would, then undoes it.
+    /// No code from the files runs, not even ifunc resolvers.
+    ///
+    /// # Errors
+    /// One error that lists every missing library, version and symbol.
+    pub fn dry_run<'a>(&self, source: impl Into<Source<'a>>) -> Result<()> {
+        loader::dry_run(&self.request(
+            source.into(),
+            Mode {
+                lazy: false,
+                ..self.mode
+            },
+        ))
+    }
+
+    fn request<'a>(&self, source: Source<'a>, mode: Mode) -> Request<'a> {
+        Request {
+            source,
+            mode,
+            config: self.config.clone(),
+            caller: None,
+            services: abi::services(),
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("mode", &self.mode)
+            .field("namespace", &self.config.space.0)
+            .finish_non_exhaustive()
+    }
+}

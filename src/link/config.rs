@@ -1,0 +1,70 @@
+//! The settings of an open, which its libraries keep and pass on to what they open in turn.
+
+use crate::event::Observer;
+use crate::search;
+use crate::sys::Memory;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// A namespace, numbered as `dlmopen` numbers them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Space(pub usize);
+
+impl Space {
+    pub const BASE: Self = Self(0);
+    /// Holds libc and its parts, which every namespace sees.
+    pub const SHARED: Self = Self(usize::MAX);
+
+    pub fn new() -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+
+    /// Whether the host's modules, other than libc's, are out of its sight.
+    pub fn is_isolated(self) -> bool {
+        self != Self::BASE && self != Self::SHARED
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub allowed: Option<BTreeSet<Vec<u8>>>,
+    pub denied: BTreeSet<Vec<u8>>,
+}
+
+impl Filter {
+    pub fn is_active(&self) -> bool {
+        self.allowed.is_some() || !self.denied.is_empty()
+    }
+
+    pub fn permits(&self, name: &[u8]) -> bool {
+        !self.denied.contains(name)
+            && self
+                .allowed
+                .as_ref()
+                .is_none_or(|allowed| allowed.contains(name))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Config {
+    pub space: Space,
+    pub search: search::Settings,
+    /// Addresses that the host gives for names, ahead of every library.
+    pub imports: BTreeMap<Vec<u8>, usize>,
+    pub import_filter: Filter,
+    pub library_filter: Filter,
+    pub refuse_text_relocations: bool,
+    pub refuse_executable_stack: bool,
+    pub stub_missing: bool,
+    pub memory: Option<Arc<dyn Memory>>,
+    pub observer: Observer,
+}
+
+impl Config {
+    pub fn permits_import(&self, name: &[u8]) -> bool {
+        // The toolchain adds these by itself, and TLS and safe unloading depend on them.
+        self.import_filter.permits(name) || matches!(name, b"__cxa_finalize" | b"__tls_get_addr")
+    }
+}

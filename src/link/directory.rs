@@ -1,0 +1,219 @@
+//! What is loaded, as unwinders, lazy binding and global lookups see it. They read it without a
+//! lock, and only the holder of the loader's lock changes it.
+
+use super::bind::Rules;
+use super::{Id, Object, Scope, Space};
+use crate::sys::Published;
+use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
+
+pub static DIRECTORY: Published<Directory> = Published::new(Directory::new(), Directory::new());
+
+pub struct Directory {
+    entries: BTreeMap<Id, Entry>,
+    /// By first address, with the end.
+    by_address: BTreeMap<usize, (usize, Arc<Object>)>,
+    by_handle: BTreeMap<usize, Id>,
+    spaces: BTreeMap<Space, Lists>,
+    /// The host's global scope, the program first.
+    host_global: Vec<Arc<Object>>,
+    /// The part of it that isolated namespaces see.
+    host_runtime: Vec<Arc<Object>>,
+    /// How many objects have been added and removed, for `dl_iterate_phdr`.
+    pub changes: (u64, u64),
+}
+
+struct Entry {
+    object: Arc<Object>,
+    /// The scope of the open that loaded it. Members that have gone since are skipped.
+    group: Option<Arc<[Id]>>,
+    /// Its own scope, once it has been opened itself.
+    scope: Option<Arc<Scope>>,
+}
+
+#[derive(Default)]
+struct Lists {
+    global: Vec<Arc<Object>>,
+    uniques: Vec<Arc<Object>>,
+}
+
+impl Directory {
+    const fn new() -> Self {
+        Self {
+            entries: BTreeMap::new(),
+            by_address: BTreeMap::new(),
+            by_handle: BTreeMap::new(),
+            spaces: BTreeMap::new(),
+            host_global: Vec::new(),
+            host_runtime: Vec::new(),
+            changes: (0, 0),
+        }
+    }
+
+    pub fn add(&mut self, object: &Arc<Object>, group: Option<&Arc<[Id]>>) {
+        self.entries.insert(
+            object.id,
+            Entry {
+                object: object.clone(),
+                group: group.cloned(),
+                scope: None,
+            },
+        );
+        self.by_handle.insert(object.handle(), object.id);
+        let range = object.image.range();
+        if !range.is_empty() {
+            self.by_address
+                .insert(range.start, (range.end, object.clone()));
+        }
+        self.changes.0 += 1;
+    }
+
+    pub fn remove(&mut self, object: &Object) {
+        self.entries.remove(&object.id);
+        // The host may have unloaded it long ago, and something else may be in its place.
+        if self.by_handle.get(&object.handle()) == Some(&object.id) {
+            self.by_handle.remove(&object.handle());
+        }
+        let start = object.image.range().start;
+        if self
+            .by_address
+            .get(&start)
+            .is_some_and(|(_, other)| other.id == object.id)
+        {
+            self.by_address.remove(&start);
+        }
+        self.demote(object);
+        self.changes.1 += 1;
+    }
+
+    /// Takes an object out of the global scope.
+    pub fn demote(&mut self, object: &Object) {
+        let (first, last) = if object.is_runtime() {
+            (Space::BASE, Space::SHARED)
+        } else {
+            (object.space(), object.space())
+        };
+        for (_, lists) in self.spaces.range_mut(first..=last) {
+            lists.global.retain(|other| other.id != object.id);
+            lists.uniques.retain(|other| other.id != object.id);
+        }
+        // Once the last of its own libraries has left, nothing uses a namespace's lists.
+        let is_spent = |lists: &Lists| {
+            lists.uniques.is_empty() && lists.global.iter().all(|other| other.is_runtime())
+        };
+        if first.is_isolated() && self.spaces.get(&first).is_some_and(is_spent) {
+            self.spaces.remove(&first);
+        }
+    }
+
+    pub fn set_scope(&mut self, scope: &Arc<Scope>) {
+        if let Some(entry) = self.entries.get_mut(&scope.root.id) {
+            entry.scope = Some(scope.clone());
+        }
+    }
+
+    pub fn set_host_global(&mut self, objects: &[Arc<Object>]) {
+        self.host_global = objects.to_vec();
+        self.host_runtime = objects
+            .iter()
+            .filter(|object| object.is_runtime())
+            .cloned()
+            .collect();
+    }
+
+    /// Appends to the global scope those of `objects` that it lacks.
+    pub fn promote(&mut self, space: Space, objects: &[Arc<Object>]) {
+        for object in objects {
+            if !self.global(space).any(|other| Arc::ptr_eq(other, object)) {
+                self.spaces
+                    .entry(space)
+                    .or_default()
+                    .global
+                    .push(object.clone());
+            }
+        }
+    }
+
+    pub fn add_uniques(&mut self, space: Space, objects: &[Arc<Object>]) {
+        if !objects.is_empty() {
+            self.spaces
+                .entry(space)
+                .or_default()
+                .uniques
+                .extend_from_slice(objects);
+        }
+    }
+
+    pub fn global(&self, space: Space) -> impl Iterator<Item = &Arc<Object>> {
+        let host = if space.is_isolated() {
+            &self.host_runtime
+        } else {
+            &self.host_global
+        };
+        host.iter().chain(
+            self.spaces
+                .get(&space)
+                .into_iter()
+                .flat_map(|lists| &lists.global),
+        )
+    }
+
+    pub fn rules(&self, space: Space) -> Rules<'_> {
+        Rules {
+            host_global: &self.host_global,
+            uniques: self.spaces.get(&space).map_or(&[], |lists| &lists.uniques),
+        }
+    }
+
+    pub fn get(&self, id: Id) -> Option<&Arc<Object>> {
+        self.entries.get(&id).map(|entry| &entry.object)
+    }
+
+    pub fn program(&self) -> Option<&Arc<Object>> {
+        self.host_global.first()
+    }
+
+    pub fn scope(&self, id: Id) -> Option<&Arc<Scope>> {
+        self.entries.get(&id)?.scope.as_ref()
+    }
+
+    pub fn by_handle(&self, handle: usize) -> Option<&Arc<Object>> {
+        self.get(*self.by_handle.get(&handle)?)
+    }
+
+    #[inline]
+    pub fn by_address(&self, address: usize) -> Option<&Arc<Object>> {
+        let (_, (end, object)) = self.by_address.range(..=address).next_back()?;
+        (address < *end).then_some(object)
+    }
+
+    /// The first object of ours that was loaded after `id`.
+    pub fn mapped_after(&self, id: Id) -> Option<&Arc<Object>> {
+        self.entries
+            .range(Id(id.0 + 1)..)
+            .map(|(_, entry)| &entry.object)
+            .find(|object| object.is_mapped())
+    }
+
+    pub fn group(&self, id: Id) -> impl Iterator<Item = &Arc<Object>> {
+        let members = self
+            .entries
+            .get(&id)
+            .and_then(|entry| entry.group.as_deref());
+        members
+            .into_iter()
+            .flatten()
+            .filter_map(|&member| self.get(member))
+    }
+
+    /// The members of every later open that took in this object. glibc searches them last.
+    pub fn later_groups(&self, id: Id) -> impl Iterator<Item = &Arc<Object>> {
+        let scopes = self
+            .entries
+            .range(Id(id.0 + 1)..)
+            .filter_map(|(_, entry)| entry.scope.as_deref());
+        scopes
+            .map(Scope::members)
+            .filter(move |members| members.iter().any(|member| member.id == id))
+            .flatten()
+    }
+}

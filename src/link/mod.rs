@@ -1,0 +1,20 @@
+//! Objects, scopes, binding and relocation.
+#![forbid(unsafe_code)]
+
+mod bind;
+mod config;
+mod directory;
+mod late;
+mod nearest;
+mod object;
+mod relocate;
+mod resolve;
+mod scope;
+
+pub use bind::{Definition, Services, Value};
+pub use config::{Config, Filter, Space};
+pub use directory::{DIRECTORY, Directory};
+pub use late::{Search, bind_slot, lookup};
+pub use object::{Id, Kind, Object};
+pub use relocate::{Linked, Linker};
+pub use scope::Scope;

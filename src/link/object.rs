@@ -1,0 +1,250 @@
+//! One module, ours or the host's. What changes as libraries come and go is in the loader's graph.
+
+use super::bind::{Definition, Value};
+use super::nearest::Nearest;
+use super::{Config, Space};
+use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
+use crate::error::{Error, ErrorKind, Result, Text};
+use crate::host::{self, LinkMap};
+use crate::image::Image;
+use crate::search::Paths;
+use crate::sys::{OwnedThunks, file};
+use crate::tls;
+use alloc::{boxed::Box, ffi::CString, format, sync::Arc};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+use object::elf;
+
+/// Never 0 and never reused, and ordered by time of loading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Id(pub usize);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Loaded by us.
+    Mapped,
+    /// Loaded by the system.
+    Host {
+        link_map: usize,
+        tls_module: usize,
+        may_unload: bool,
+    },
+    /// A static host's libc.
+    Bridge,
+}
+
+pub struct Object {
+    pub id: Id,
+    pub kind: Kind,
+    pub path: CString,
+    /// Declared before `image`, so that it is dropped first.
+    pub tls: Option<tls::Module>,
+    pub image: Image,
+    pub dynamic: Dynamic,
+    pub symbols: Symbols,
+    pub relocations: Relocations,
+    pub paths: Paths,
+    pub config: Arc<Config>,
+    pub link_map: LinkMap,
+    pub is_for_musl: bool,
+    /// Its own group comes before the global scope.
+    pub binds_deep: bool,
+    /// Edges that lead to it.
+    pub holds: AtomicUsize,
+    /// `thread_local` destructors of its that have yet to run.
+    pub thread_holds: AtomicUsize,
+    /// It is being unloaded, so only others that are may bind to it.
+    pub is_doomed: AtomicBool,
+    /// The objects that lazy binding has bound it to, then zeros. There is room for one per PLT
+    /// slot, so that a signal handler can add one. Empty if it binds eagerly.
+    pub late_edges: Box<[AtomicUsize]>,
+    pub thunks: OwnedThunks,
+    pub(super) nearest: Nearest,
+}
+
+impl Object {
+    pub fn new(kind: Kind, path: CString, image: Image, config: Arc<Config>) -> Result<Self> {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        let (dynamic, symbols, relocations) = image.parse()?;
+        let link_map = LinkMap {
+            bias: image.bias,
+            path: path.as_ptr() as usize,
+            dynamic: image
+                .layout
+                .dynamic
+                .map_or(0, |section| image.address(section.start)),
+            ..LinkMap::default()
+        };
+        Ok(Self {
+            id: Id(NEXT.fetch_add(1, Relaxed)),
+            kind,
+            path,
+            tls: if kind == Kind::Mapped {
+                tls::Module::register(&image)?
+            } else {
+                None
+            },
+            image,
+            is_for_musl: dynamic
+                .dependencies
+                .iter()
+                .any(|dependency| host::is_musl(&dependency.name)),
+            dynamic,
+            symbols,
+            relocations,
+            paths: Paths::default(),
+            config,
+            link_map,
+            binds_deep: false,
+            holds: AtomicUsize::new(0),
+            thread_holds: AtomicUsize::new(0),
+            is_doomed: AtomicBool::new(false),
+            late_edges: Box::default(),
+            thunks: OwnedThunks::default(),
+            nearest: Nearest::new(),
+        })
+    }
+
+    /// Its path, for people.
+    pub fn label(&self) -> &[u8] {
+        if self.path.is_empty() {
+            b"the program"
+        } else {
+            self.path.to_bytes()
+        }
+    }
+
+    /// Its SONAME, or else its file's name.
+    pub fn name(&self) -> &[u8] {
+        self.dynamic
+            .soname
+            .as_deref()
+            .unwrap_or_else(|| file::split(self.path.to_bytes()).1)
+    }
+
+    pub fn space(&self) -> Space {
+        self.config.space
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        self.kind == Kind::Mapped
+    }
+
+    /// Whether it is libc or one of its parts, which all namespaces share.
+    pub fn is_runtime(&self) -> bool {
+        self.space() == Space::SHARED
+    }
+
+    /// What `dlopen` returns for it. As in glibc, that is its link map.
+    pub fn handle(&self) -> usize {
+        match self.kind {
+            Kind::Host { link_map, .. } if link_map != 0 => link_map,
+            _ => core::ptr::from_ref(&self.link_map) as usize,
+        }
+    }
+
+    /// 0 if it has no TLS.
+    pub fn tls_module(&self) -> usize {
+        match self.kind {
+            Kind::Host { tls_module, .. } => tls_module,
+            _ => self.tls.as_ref().map_or(0, tls::Module::id),
+        }
+    }
+
+    /// Its TLS block's offset from the thread pointer, if that is the same in all threads.
+    pub fn fixed_tls_offset(&self) -> Option<usize> {
+        match self.kind {
+            Kind::Host { link_map, .. } => host::static_tls_offset(link_map),
+            _ => self.tls.as_ref()?.fixed_offset(),
+        }
+    }
+
+    /// False once the host has unloaded it, when its tables are gone.
+    #[inline]
+    pub fn is_present(&self) -> bool {
+        let Kind::Host {
+            link_map,
+            may_unload: true,
+            ..
+        } = self.kind
+        else {
+            return true;
+        };
+        let start = self.image.range().start;
+        host::find_object(start).is_none_or(|found| {
+            found.is_some_and(|found| found.link_map == link_map && found.start == start)
+        })
+    }
+
+    #[inline]
+    pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
+        if host::HAS_BRIDGE && self.kind == Kind::Bridge {
+            let address = host::bridge::find(query.name, query.version, query.is_from_musl)?;
+            return Some(Definition {
+                provider: Some(self),
+                ..Definition::at(address)
+            });
+        }
+        self.is_present()
+            .then(|| self.symbols.find(query))?
+            .map(|symbol| self.define(symbol))
+    }
+
+    #[inline]
+    pub fn define<'a>(self: &'a Arc<Self>, symbol: Symbol<'_>) -> Definition<'a> {
+        let address = if symbol.is_absolute() {
+            symbol.value().0
+        } else {
+            self.image.address(symbol.value())
+        };
+        let value = match symbol.kind() {
+            elf::STT_TLS => Value::Tls(symbol.value().0),
+            elf::STT_GNU_IFUNC => Value::Ifunc(address),
+            _ => Value::Address(address),
+        };
+        Definition {
+            provider: Some(self),
+            value,
+            size: symbol.size(),
+            is_unique: symbol.binding() == elf::STB_GNU_UNIQUE,
+        }
+    }
+
+    /// The error of a lookup through it that found nothing.
+    pub fn undefined(&self, name: &[u8], version: Option<&[u8]>) -> Error {
+        let version = version
+            .map(|version| format!(", version {}", Text(version)))
+            .unwrap_or_default();
+        Error::new(
+            ErrorKind::SymbolNotFound,
+            format!("undefined symbol: {}{version}", Text(name)),
+        )
+        .in_object(self.label())
+    }
+
+    /// Records that a lazily bound call leads to `target`.
+    pub fn hold_late(&self, target: &Object) {
+        // Counted first: the collector may overestimate what is held, never the reverse.
+        target.holds.fetch_add(1, SeqCst);
+        for edge in &self.late_edges {
+            match edge.compare_exchange(0, target.id.0, SeqCst, SeqCst) {
+                Ok(_) => return,
+                Err(id) if id == target.id.0 => break,
+                Err(_) => {}
+            }
+        }
+        target.holds.fetch_sub(1, SeqCst);
+    }
+
+    pub fn late_targets(&self) -> impl Iterator<Item = Id> {
+        self.late_edges
+            .iter()
+            .map(|edge| Id(edge.load(SeqCst)))
+            .take_while(|id| id.0 != 0)
+    }
+
+    /// The exported symbol that covers `address`.
+    pub fn symbol_at(&self, address: usize) -> Option<Symbol<'_>> {
+        self.nearest.find(&self.symbols, self.image.vaddr(address))
+    }
+}

@@ -1,0 +1,220 @@
+//! Finding the definitions that one object's relocations name, during an open.
+
+use super::bind::{Rules, first};
+use super::{Definition, Id, Linker, Object};
+use crate::elf::{Purpose, Query, Symbol};
+use crate::error::{Error, ErrorKind, Result, Text};
+use crate::event::Event;
+use crate::{host, limits};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{format, string::String, sync::Arc, vec::Vec};
+use object::elf;
+
+pub struct Resolver<'a> {
+    linker: &'a Linker<'a>,
+    object: &'a Arc<Object>,
+    /// Linkers sort relocations by symbol, so remembering the last one resolves each only once.
+    last: (u32, Purpose, Option<Definition<'a>>),
+    /// The other objects of ours that it binds to.
+    pub providers: BTreeSet<Id>,
+    /// The objects whose unique symbols this open is the first to use.
+    pub uniques: Vec<&'a Arc<Object>>,
+    /// By symbol index: whether it exists and is denied.
+    unresolved: BTreeMap<u32, bool>,
+    unresolved_bytes: usize,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(
+        linker: &'a Linker<'a>,
+        object: &'a Arc<Object>,
+        uniques: Vec<&'a Arc<Object>>,
+    ) -> Self {
+        let last = (0, Purpose::Lookup, None);
+        Self {
+            linker,
+            object,
+            last,
+            providers: BTreeSet::new(),
+            uniques,
+            unresolved: BTreeMap::new(),
+            unresolved_bytes: 0,
+        }
+    }
+
+    /// The definition of symbol `index`, or `None` if it is weak or will be reported as missing.
+    #[inline]
+    pub fn resolve(&mut self, index: u32, purpose: Purpose) -> Result<Option<Definition<'a>>> {
+        if (index, purpose) != (self.last.0, self.last.1) {
+            self.last = (index, purpose, self.resolve_afresh(index, purpose)?);
+        }
+        Ok(self.last.2)
+    }
+
+    fn resolve_afresh(&mut self, index: u32, purpose: Purpose) -> Result<Option<Definition<'a>>> {
+        let object = self.object;
+        let symbol = object.symbols.get(index)?;
+        if symbol.binds_locally() {
+            return Ok(Some(object.define(symbol)));
+        }
+        let query = Query {
+            is_from_musl: object.is_for_musl,
+            ..object.symbols.query(index, purpose)?
+        };
+        let found = match object.config.imports.get(query.name) {
+            Some(&address) => Some(Definition::at(address)),
+            None => self.find(index, symbol, &query)?,
+        };
+        if let Some(provider) = found
+            .and_then(|found| found.provider)
+            .filter(|provider| provider.is_mapped() && provider.id != object.id)
+        {
+            self.providers.insert(provider.id);
+        }
+        if self.linker.observer.is_set() {
+            self.report(&query, found);
+        }
+        Ok(found)
+    }
+
+    fn find(
+        &mut self,
+        index: u32,
+        symbol: Symbol<'a>,
+        query: &Query<'a>,
+    ) -> Result<Option<Definition<'a>>> {
+        let (linker, object) = (self.linker, self.object);
+        let symbolic = object
+            .dynamic
+            .flags
+            .contains(elf::DF_SYMBOLIC)
+            .then_some(object);
+        let found = first(symbolic, query).or_else(|| first(linker.scope.iter().copied(), query));
+        let rules = Rules {
+            host_global: linker.host_global,
+            uniques: linker.uniques,
+        };
+        let mut found = rules.settle(object, query, found, true, linker.services)?;
+        if let Some(unique) = found.filter(|found| found.is_unique) {
+            found = Some(self.claim_unique(unique, query));
+        }
+        let is_foreign = found.is_some_and(|found| {
+            found
+                .provider
+                .is_none_or(|provider| provider.id != object.id)
+        });
+        let is_denied = is_foreign && !object.config.permits_import(query.name);
+        if found.is_some() && !is_denied {
+            Ok(found)
+        } else if symbol.is_defined() {
+            Ok(Some(object.define(symbol)))
+        } else if symbol.binding() == elf::STB_WEAK {
+            Ok(None)
+        } else if object.config.stub_missing
+            && !is_denied
+            && (query.purpose == Purpose::Call || symbol.kind() == elf::STT_FUNC)
+        {
+            let name = object.symbols.c_name(symbol).unwrap_or_default();
+            Ok(Some(Definition::at((linker.services.stub)(name, object)?)))
+        } else {
+            self.unresolved_bytes += query.name.len() + query.version.map_or(0, <[u8]>::len) + 1;
+            if self.unresolved_bytes > limits::REPORTED_SYMBOL_BYTES {
+                return Err(Error::limit(
+                    "the size of its undefined symbols' names",
+                    limits::REPORTED_SYMBOL_BYTES,
+                ));
+            }
+            self.unresolved.insert(index, is_denied);
+            Ok(None)
+        }
+    }
+
+    /// Extends the namespace's rule for unique symbols to the objects of this open.
+    fn claim_unique(&mut self, found: Definition<'a>, query: &Query<'_>) -> Definition<'a> {
+        let is_provider = |object: &Arc<Object>| {
+            found
+                .provider
+                .is_some_and(|provider| Arc::ptr_eq(provider, object))
+        };
+        if self.linker.uniques.iter().any(is_provider) {
+            return found;
+        }
+        let earlier = self
+            .uniques
+            .iter()
+            .find_map(|object| object.find(query).filter(|earlier| earlier.is_unique));
+        earlier.unwrap_or_else(|| {
+            self.uniques
+                .extend(found.provider.filter(|provider| provider.is_mapped()));
+            found
+        })
+    }
+
+    fn report(&self, query: &Query<'_>, found: Option<Definition<'_>>) {
+        let (observer, library, symbol) = (self.linker.observer, self.object.label(), query.name);
+        let provider = found.map(|found| match found.provider {
+            Some(provider) => provider.label(),
+            None if self.object.config.imports.contains_key(symbol) => b"the program",
+            None => b"sograft",
+        });
+        observer.emit(|| Event::Bound {
+            library,
+            symbol,
+            version: query.version,
+            provider,
+        });
+        if self.linker.is_dry {
+            let others = self
+                .linker
+                .scope
+                .iter()
+                .filter(|other| Some(other.label()) != provider && other.find(query).is_some());
+            others.for_each(|other| {
+                observer.emit(|| Event::Shadowed {
+                    library,
+                    symbol,
+                    provider: other.label(),
+                })
+            });
+        }
+    }
+
+    /// Fails if anything was missing or denied, naming all of it.
+    pub fn check(&self) -> Result<()> {
+        let faults = [
+            (
+                true,
+                ErrorKind::Denied,
+                "import",
+                " that the host does not allow",
+            ),
+            (false, ErrorKind::MissingSymbols, "undefined symbol", ""),
+        ];
+        let faults = faults.into_iter().filter_map(|(denied, kind, noun, clause)| {
+            let indices = self.unresolved.iter().filter(|&(_, &is_denied)| is_denied == denied);
+            let queries: Vec<_> = indices.filter_map(|(&index, _)| self.object.symbols.query(index, Purpose::Reference).ok()).collect();
+            let names: Vec<String> = (queries.iter())
+                .map(|query| match query.version {
+                    Some(version) => format!("{}@{}", Text(query.name), Text(version)),
+                    None => format!("{}", Text(query.name)),
+                })
+                .collect();
+            let error = match names.len() {
+                0 => return None,
+                1 => Error::new(kind, format!("{noun}{clause}: {}", names[0])),
+                count => Error::new(kind, format!("{count} {noun}s{clause}: {}", names.join(", "))),
+            };
+            let error = error.with_symbols(queries.iter().map(|query| query.name.to_vec()).collect());
+            let is_libc = queries.iter().any(|query| query.version.is_some_and(|version| version.starts_with(b"GLIBC_")));
+            Some(match host::HAS_BRIDGE && is_libc && !denied {
+                true => error.note("this program's libc bridge lacks the GLIBC_ ones; the library may be built for a newer glibc"),
+                false => error,
+            })
+        });
+        Error::all(
+            faults
+                .map(|fault| fault.in_object(self.object.label()))
+                .collect(),
+        )
+    }
+}

@@ -1,0 +1,117 @@
+//! What a handle searches: a library and its dependencies, breadth first. It never changes.
+
+use super::bind::first;
+use super::{DIRECTORY, Definition, Kind, Object, Value};
+use crate::elf::{Purpose, Query};
+use crate::host;
+use crate::sys::{NameTable, Once};
+use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// In the index: the answer is not a fixed address, so ask the tables.
+const ASK_TABLES: usize = 0;
+
+pub struct Scope {
+    index: Once<NameTable>,
+    /// Lookups to go until they have cost about as much as building the index will.
+    /// Racing threads may lose counts, which only delays it.
+    countdown: AtomicUsize,
+    members: Arc<Vec<Arc<Object>>>,
+    pub root: Arc<Object>,
+}
+
+impl Scope {
+    pub fn new(root: Arc<Object>, members: Vec<Arc<Object>>) -> Self {
+        let buckets: usize = members
+            .iter()
+            .map(|member| member.symbols.hash.bucket_count())
+            .sum();
+        // Linkers make a bucket for every one to four symbols. Supplied memory means no `mmap`.
+        let countdown = if root.config.memory.is_some() {
+            usize::MAX
+        } else {
+            2 * buckets + 1024
+        };
+        Self {
+            index: Once::new(),
+            countdown: AtomicUsize::new(countdown),
+            members: Arc::new(members),
+            root,
+        }
+    }
+
+    pub fn members(&self) -> &[Arc<Object>] {
+        &self.members
+    }
+
+    /// What the index says of the default version of `name`, if there is one and it can say.
+    #[inline(always)]
+    pub fn indexed(&self, name: &[u8]) -> Option<Option<usize>> {
+        Some(self.index.get()?.get(name)).filter(|&answer| answer != Some(ASK_TABLES))
+    }
+
+    /// The calling thread's address of a symbol, from the libraries' own hash tables.
+    pub fn search(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+        match self.countdown.load(Relaxed) {
+            0 => self.index.set_with(|| self.build_index()),
+            left => self.countdown.store(left - 1, Relaxed),
+        }
+        let query = Query {
+            is_from_musl: self.root.is_for_musl,
+            ..Query::new(name, version, Purpose::Lookup)
+        };
+        let Definition {
+            provider,
+            value,
+            is_unique,
+            ..
+        } = first(self.members(), &query)?;
+        if is_unique {
+            let found = Definition {
+                provider: None,
+                value,
+                size: 0,
+                is_unique,
+            };
+            let (owner, value) = DIRECTORY.read(|directory| {
+                let found = directory.rules(self.root.space()).unify(found, &query);
+                (found.provider.cloned(), found.value)
+            });
+            return value.address(owner.as_ref().or(provider).map(Arc::as_ref));
+        }
+        value.address(provider.map(Arc::as_ref))
+    }
+
+    #[cold]
+    fn build_index(&self) -> Option<NameTable> {
+        let present = || self.members.iter().filter(|member| member.is_present());
+        let count = present().map(|member| match member.kind {
+            Kind::Bridge => host::bridge::names().count(),
+            _ => member.symbols.count(),
+        });
+        // The first to define a name keeps it, as in a search.
+        NameTable::build(&self.members, count.sum(), |members, table| {
+            for member in members.iter().filter(|member| member.is_present()) {
+                if member.kind == Kind::Bridge {
+                    host::bridge::names().try_for_each(|name| table.insert(name, ASK_TABLES))?;
+                }
+                let symbols = &member.symbols;
+                for (_, symbol) in symbols
+                    .exports()
+                    .filter(|&(index, _)| !symbols.is_hidden_version(index))
+                {
+                    let address = match member.define(symbol) {
+                        Definition {
+                            value: Value::Address(address),
+                            is_unique: false,
+                            ..
+                        } => address,
+                        _ => ASK_TABLES,
+                    };
+                    table.insert(symbols.name(symbol)?, address)?;
+                }
+            }
+            Some(())
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! The loader across `fork`.
+
+use super::adopt::Scan;
+use super::graph::State;
+use super::lock::{GRAPH, Locked, SCAN};
+use crate::sys::{self, Guard, MaskedGuard, Thunks};
+use crate::{arch, tls};
+use core::sync::atomic::Ordering::SeqCst;
+
+/// Every lock, held across `fork` so that the child finds the loader in one piece.
+/// A lock that the forking thread already holds is left to it. Fields drop in reverse of locking.
+pub struct ForkGuard {
+    _threads: MaskedGuard<'static, tls::Threads>,
+    _thunks: MaskedGuard<'static, Thunks>,
+    _arena: Guard<'static, tls::Arena>,
+    graph: Option<Locked>,
+    _scan: Option<Guard<'static, Scan>>,
+}
+
+impl ForkGuard {
+    pub fn take() -> Self {
+        let _scan = if GRAPH.is_held_here() {
+            None
+        } else {
+            SCAN.lock_once()
+        };
+        let graph = GRAPH.lock_once();
+        let (_arena, _thunks) = (tls::ARENA.lock(), sys::THUNKS.lock_masked());
+        Self {
+            _threads: tls::THREADS.lock_masked(),
+            _thunks,
+            _arena,
+            graph,
+            _scan,
+        }
+    }
+
+    /// In the child: gives up on what the vanished threads were doing. A half-constructed library
+    /// stays as it is; one that was being unloaded is left mapped, and can be loaded afresh.
+    pub fn forget_other_threads(&mut self) {
+        let Some(graph) = &mut self.graph else { return };
+        graph.waiting.clear();
+        for (id, thread) in core::mem::take(&mut graph.busy) {
+            if thread == arch::thread_pointer() {
+                graph.busy.insert(id, thread);
+            } else if let Some(node) = graph
+                .nodes
+                .get_mut(&id)
+                .filter(|node| node.object.is_doomed.load(SeqCst))
+            {
+                node.state = State::Finalised;
+                graph.remove_keys(id);
+            }
+        }
+    }
+}

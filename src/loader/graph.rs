@@ -1,0 +1,211 @@
+//! Which objects are loaded, under which names, and what holds each.
+
+use crate::link::{DIRECTORY, Id, Object, Space};
+use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
+use crate::search::Cache;
+use crate::sys::file::FileId;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::Ordering::SeqCst;
+
+/// Something by which a request finds a loaded object.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    /// A SONAME, a name that it was asked for by, or an absolute path.
+    Name(Vec<u8>),
+    File(FileId),
+}
+
+/// Several objects may share a key. The oldest answers for it.
+#[derive(Default)]
+pub struct Keys(pub BTreeSet<(Space, Key, Id)>);
+
+impl Keys {
+    /// Looks among the shared objects, then in `space`.
+    pub fn find(&self, space: Space, key: Key) -> Option<Id> {
+        let mut probe = (Space::SHARED, key, Id(0));
+        [Space::SHARED, space].into_iter().find_map(|space| {
+            probe.0 = space;
+            let next = self.0.range(&probe..).next()?;
+            (next.0 == space && next.1 == probe.1).then_some(next.2)
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// Its constructors have not begun.
+    Linked,
+    Initialised,
+    /// Its destructors have begun.
+    Finalised,
+}
+
+/// Why an object stays for good.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pin {
+    Host,
+    Runtime,
+    NoDelete,
+    UniqueSymbols,
+}
+
+/// One of an object's `DT_NEEDED`, `DT_FILTER` or `DT_AUXILIARY` entries, resolved.
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub target: Id,
+    /// The entry's position in `Dynamic::dependencies`.
+    pub entry: usize,
+}
+
+pub struct Node {
+    /// Declared first, so that the unwinder forgets the object before it is unmapped.
+    pub _frames: Option<Frames>,
+    pub object: Arc<Object>,
+    pub needed: Vec<Edge>,
+    /// The other objects that its symbols are bound to.
+    pub providers: BTreeSet<Id>,
+    pub keys: Vec<Key>,
+    pub handles: usize,
+    pub pin: Option<Pin>,
+    pub state: State,
+    pub lifecycle: Option<Arc<Lifecycle>>,
+}
+
+impl Node {
+    pub fn new(object: Arc<Object>, needed: Vec<Edge>, state: State) -> Self {
+        Self {
+            _frames: None,
+            object,
+            needed,
+            providers: BTreeSet::new(),
+            keys: Vec::new(),
+            handles: 0,
+            pin: None,
+            state,
+            lifecycle: None,
+        }
+    }
+
+    pub fn dependencies(&self) -> impl Iterator<Item = Id> {
+        self.needed.iter().map(|edge| edge.target)
+    }
+
+    /// Everything that it holds. Each item is counted once in that object's `holds`.
+    pub fn targets(&self) -> impl Iterator<Item = Id> {
+        self.dependencies()
+            .chain(self.providers.iter().copied())
+            .chain(self.object.late_targets())
+    }
+}
+
+pub struct Graph {
+    pub nodes: BTreeMap<Id, Node>,
+    pub keys: Keys,
+    /// The host's objects, the program first.
+    pub host: Vec<Arc<Object>>,
+    /// Which scan of the host that is.
+    pub host_scan: u64,
+    /// The host's objects whose unwinder, if any, has not been redirected yet.
+    pub unpatched: Vec<Arc<Object>>,
+    pub libc_directory: Option<Vec<u8>>,
+    pub cache: Cache,
+    /// The thread that is running each object's constructors, or unloading it.
+    pub busy: BTreeMap<Id, usize>,
+    /// The object that each blocked thread waits for.
+    pub waiting: BTreeMap<usize, Id>,
+    /// Closed objects that were waiting for `thread_local` destructors when last looked at.
+    pub lingering: BTreeSet<Id>,
+    /// Counts the holds taken under the lock, so that an unloading can tell when to look again.
+    pub revision: u64,
+    pub is_exiting: bool,
+}
+
+impl Graph {
+    pub const fn new() -> Self {
+        Self {
+            nodes: BTreeMap::new(),
+            keys: Keys(BTreeSet::new()),
+            host: Vec::new(),
+            host_scan: 0,
+            unpatched: Vec::new(),
+            libc_directory: None,
+            cache: Cache::new(),
+            busy: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+            lingering: BTreeSet::new(),
+            revision: 0,
+            is_exiting: false,
+        }
+    }
+
+    pub fn program(&self) -> &Arc<Object> {
+        &self.host[0]
+    }
+
+    /// Adds nodes whose edges may lead to each other.
+    pub fn insert(&mut self, nodes: Vec<Node>) {
+        let targets: Vec<_> = nodes
+            .iter()
+            .flat_map(|node| node.dependencies().chain(node.providers.iter().copied()))
+            .collect();
+        self.nodes
+            .extend(nodes.into_iter().map(|node| (node.object.id, node)));
+        for target in targets.iter().filter_map(|id| self.nodes.get(id)) {
+            target.object.holds.fetch_add(1, SeqCst);
+        }
+    }
+
+    pub fn add_key(&mut self, id: Id, key: Key) {
+        if let Some(node) = self.nodes.get_mut(&id)
+            && self.keys.0.insert((node.object.space(), key.clone(), id))
+        {
+            node.keys.push(key);
+        }
+    }
+
+    /// Makes an object impossible to find by name or file.
+    pub fn remove_keys(&mut self, id: Id) {
+        if let Some(node) = self.nodes.get_mut(&id) {
+            for key in node.keys.drain(..) {
+                self.keys.0.remove(&(node.object.space(), key, id));
+            }
+        }
+    }
+
+    /// Forgets these objects, and gives the others that they held.
+    pub fn remove(&mut self, ids: &[Id]) -> Vec<Id> {
+        ids.iter().for_each(|&id| self.remove_keys(id));
+        let nodes: Vec<_> = ids.iter().filter_map(|id| self.nodes.remove(id)).collect();
+        self.withdraw(
+            &nodes
+                .iter()
+                .map(|node| node.object.clone())
+                .collect::<Vec<_>>(),
+        );
+        let held = nodes
+            .iter()
+            .flat_map(Node::targets)
+            .filter_map(|id| self.nodes.get(&id));
+        held.map(|node| {
+            node.object.holds.fetch_sub(1, SeqCst);
+            node.object.id
+        })
+        .collect()
+    }
+
+    /// Hides objects from lock-free readers and the debugger.
+    pub fn withdraw(&self, objects: &[Arc<Object>]) {
+        if !objects.is_empty() {
+            DIRECTORY
+                .update(|directory| objects.iter().for_each(|object| directory.remove(object)));
+            debugger::remove(
+                self.program(),
+                objects
+                    .iter()
+                    .filter(|object| object.is_mapped())
+                    .map(Arc::as_ref),
+            );
+        }
+    }
+}

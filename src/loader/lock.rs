@@ -1,0 +1,86 @@
+//! The loader's locks, and waiting for other threads.
+
+use super::adopt::Scan;
+use super::graph::Graph;
+use crate::error::{Error, ErrorKind, Result};
+use crate::link::Id;
+use crate::sys::{Guard, Mutex, Progress};
+use crate::{arch, host};
+
+// Taken in this order.
+pub static SCAN: Mutex<Scan> = Mutex::new(Scan::new());
+pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
+
+static PROGRESS: Progress = Progress::new();
+
+pub type Locked = Guard<'static, Graph>;
+
+fn reentered() -> Error {
+    let cause = "an ifunc resolver or a callback cannot open or close libraries while another open is linking";
+    Error::new(ErrorKind::Reentered, cause)
+}
+
+/// The graph as it is.
+pub fn lock() -> Result<Locked> {
+    GRAPH.lock_once().ok_or_else(reentered)
+}
+
+/// The graph, with the host's modules as they are now.
+pub fn lock_current() -> Result<Locked> {
+    host::enter()?;
+    if GRAPH.is_held_here() {
+        return Err(reentered());
+    }
+    let mut scan = SCAN.lock_once().ok_or_else(reentered)?;
+    scan.refresh()?;
+    let mut graph = GRAPH.lock();
+    scan.apply(&mut graph);
+    Ok(graph)
+}
+
+/// Shows lock-free readers the host's modules as they are now, if that is possible.
+pub fn refresh() {
+    drop(lock_current());
+}
+
+/// Waits until no other thread is initialising or unloading `id`, and says whether it waited.
+/// It does not wait for a thread that is, through any others, waiting for this one.
+pub fn wait_for(graph: &mut Locked, id: Id) -> bool {
+    let this_thread = arch::thread_pointer();
+    let mut has_waited = false;
+    loop {
+        let owner = graph.busy.get(&id);
+        let blockers =
+            core::iter::successors(owner, |thread| graph.busy.get(graph.waiting.get(thread)?));
+        if owner.is_none()
+            || blockers
+                .take(graph.waiting.len() + 1)
+                .any(|&thread| thread == this_thread)
+        {
+            return has_waited;
+        }
+        graph.waiting.insert(this_thread, id);
+        PROGRESS.wait(graph);
+        graph.waiting.remove(&this_thread);
+        has_waited = true;
+    }
+}
+
+/// Marks objects as this thread's while `work` runs, even if a C++ exception leaves it.
+pub fn while_busy<R>(graph: &mut Locked, ids: &[Id], work: impl FnOnce(&mut Locked) -> R) -> R {
+    struct Busy<'a>(&'a mut Locked, &'a [Id]);
+    impl Drop for Busy<'_> {
+        fn drop(&mut self) {
+            for id in self.1 {
+                self.0.busy.remove(id);
+            }
+            if !self.0.waiting.is_empty() {
+                PROGRESS.announce();
+            }
+        }
+    }
+    graph
+        .busy
+        .extend(ids.iter().map(|&id| (id, arch::thread_pointer())));
+    work(Busy(graph, ids).0)
+}

@@ -1,0 +1,22 @@
+//! The open transaction, unloading, and the graph of loaded objects that both change.
+//!
+//! One lock guards the graph. It is released while constructors and destructors run.
+#![forbid(unsafe_code)]
+
+mod adopt;
+mod closure;
+#[cfg(feature = "std")]
+mod fork;
+mod graph;
+mod handle;
+mod lock;
+mod open;
+mod order;
+mod unload;
+
+pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};
+pub use lock::refresh;
+pub use open::{Mode, Request, dry_run, open};
+pub use unload::{Holder, close};
+#[cfg(feature = "std")]
+pub use {fork::ForkGuard, unload::finalise_all};

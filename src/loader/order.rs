@@ -1,0 +1,47 @@
+//! The order of constructors and destructors.
+
+use super::graph::Graph;
+use crate::link::Id;
+use alloc::{collections::BTreeSet, vec::Vec};
+
+/// `ids` with each after the ones that it leads to, and otherwise in the order given.
+/// It keeps its own stack, so a long chain needs no more of the thread's than a short one.
+fn targets_first<I: Iterator<Item = Id>>(ids: Vec<Id>, targets: impl Fn(Id) -> I) -> Vec<Id> {
+    if ids.len() < 2 {
+        return ids;
+    }
+    let mut unvisited: BTreeSet<Id> = ids.iter().copied().collect();
+    let (mut order, mut path) = (Vec::with_capacity(ids.len()), Vec::new());
+    for id in ids {
+        path.extend(unvisited.take(&id).map(|id| (id, targets(id))));
+        while let Some((current, rest)) = path.last_mut() {
+            match rest.find(|next| unvisited.remove(next)) {
+                Some(next) => path.push((next, targets(next))),
+                None => {
+                    order.push(*current);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order
+}
+
+/// Dependencies first, and otherwise the reverse of `loaded`, as in glibc. The first of `loaded`
+/// is the library asked for, which comes last even in a cycle.
+pub fn for_constructors<I: Iterator<Item = Id>>(
+    loaded: &[Id],
+    dependencies: impl Fn(Id) -> I,
+) -> Vec<Id> {
+    let mut order = targets_first(loaded.iter().rev().copied().collect(), dependencies);
+    order.sort_by_key(|id| Some(id) == loaded.first());
+    order
+}
+
+/// Users before the objects that they need or, where that leaves a choice, are bound to.
+pub fn for_destructors(graph: &Graph, ids: impl DoubleEndedIterator<Item = Id>) -> Vec<Id> {
+    let by_binding = targets_first(ids.rev().collect(), |id| graph.nodes[&id].targets());
+    let mut order = targets_first(by_binding, |id| graph.nodes[&id].dependencies());
+    order.reverse();
+    order
+}

@@ -1,0 +1,248 @@
+//! Closing: whatever nothing can reach any more gets its destructors and is unmapped.
+
+use super::graph::{Graph, Node, Pin, State};
+use super::lock::{self, Locked};
+use super::order;
+use crate::error::{Error, ErrorKind, Result, Text};
+use crate::link::{DIRECTORY, Id, Services};
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::{ffi::CString, vec::Vec};
+use core::fmt;
+use core::sync::atomic::Ordering::SeqCst;
+
+/// Something that keeps a closed library loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Holder {
+    /// This many other handles to it are open.
+    Handles(usize),
+    /// The library at this path needs it, or has bound symbols to it.
+    Library(CString),
+    /// This many of its `thread_local` destructors have yet to run. The first close after they
+    /// have, of any library, unloads it.
+    ThreadDestructors(usize),
+    /// It was linked with `-z nodelete`, or opened with [`no_delete`](crate::Options::no_delete).
+    NoDelete,
+    /// It defines `STB_GNU_UNIQUE` symbols that are in use.
+    UniqueSymbols,
+    /// It is a part of the C library, which is loaded once and for all.
+    Runtime,
+    /// It belongs to the host program.
+    Host,
+    /// The process is exiting, or another close is running its destructors.
+    Finalising,
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Handles(count) => write!(f, "other open handles ({count})"),
+            Self::Library(path) => write!(f, "{}, which uses it", Text(path.to_bytes())),
+            Self::ThreadDestructors(count) => {
+                write!(f, "thread_local destructors that have yet to run ({count})")
+            }
+            Self::NoDelete => f.write_str("NODELETE"),
+            Self::UniqueSymbols => {
+                f.write_str("its unique symbols (build it with -fno-gnu-unique)")
+            }
+            Self::Runtime => f.write_str("the C library, of which it is a part"),
+            Self::Host => f.write_str("the host program"),
+            Self::Finalising => f.write_str("destructors that are running"),
+        }
+    }
+}
+
+/// Gives up one handle. With `explain`, gives what still holds the object afterwards.
+pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
+    let mut graph = lock::lock()?;
+    match graph.nodes.get_mut(&id) {
+        Some(node) if node.handles > 0 => node.handles -= 1,
+        // Loaded code may be closing a handle that the system gave out.
+        Some(node) if node.object.is_mapped() => {
+            return Err(Error::new(ErrorKind::InvalidInput, "it is not open")
+                .in_object(node.object.label()));
+        }
+        _ => {}
+    }
+    let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
+        .into_iter()
+        .chain([id])
+        .collect();
+    while !suspects.is_empty() && !graph.is_exiting {
+        let doomed = doom(&mut graph, suspects);
+        suspects = unload(&mut graph, doomed, services);
+    }
+    Ok(if explain {
+        holders(&graph, id)
+    } else {
+        Vec::new()
+    })
+}
+
+fn is_root(node: &Node) -> bool {
+    node.handles > 0 || node.pin.is_some()
+}
+
+/// Those of `candidates` that nothing outside them can reach. The work depends on their number
+/// alone: an object is held from outside if it has more holds than the candidates account for.
+fn unreachable(graph: &mut Graph, mut candidates: BTreeSet<Id>) -> BTreeSet<Id> {
+    let Graph {
+        nodes, lingering, ..
+    } = graph;
+    let mut inside = BTreeMap::<Id, usize>::new();
+    for target in candidates
+        .iter()
+        .flat_map(|id| nodes[id].targets())
+        .filter(|target| candidates.contains(target))
+    {
+        *inside.entry(target).or_default() += 1;
+    }
+    let mut held = Vec::new();
+    for (id, node) in candidates.iter().map(|id| (id, &nodes[id])) {
+        if node.object.thread_holds.load(SeqCst) > 0 {
+            lingering.insert(*id);
+            held.push(*id);
+        } else if is_root(node)
+            || node.object.holds.load(SeqCst) > inside.get(id).copied().unwrap_or(0)
+        {
+            held.push(*id);
+        }
+    }
+    while let Some(id) = held.pop() {
+        if candidates.remove(&id) {
+            held.extend(nodes[&id].targets());
+        }
+    }
+    candidates
+}
+
+/// Marks what has become unreachable, among `suspects` and the objects that they hold.
+fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> BTreeSet<Id> {
+    let mut candidates = BTreeSet::new();
+    while let Some(id) = suspects.pop() {
+        if let Some(node) = graph
+            .nodes
+            .get(&id)
+            .filter(|node| !is_root(node) && !graph.busy.contains_key(&id))
+            && candidates.insert(id)
+        {
+            suspects.extend(node.targets());
+        }
+    }
+    let doomed = unreachable(graph, candidates);
+    if doomed.is_empty() {
+        return doomed;
+    }
+    doomed
+        .iter()
+        .for_each(|id| graph.nodes[id].object.is_doomed.store(true, SeqCst));
+    // A lazy binding that began before the marks were set may still add an edge.
+    DIRECTORY.update(|_| {});
+    reprieve(graph, doomed)
+}
+
+/// Those of `doomed` that are still unreachable. The rest go back to normal life, unless their
+/// destructors have run: then they stay mapped, and a new open loads a new copy.
+fn reprieve(graph: &mut Graph, doomed: BTreeSet<Id>) -> BTreeSet<Id> {
+    let still = unreachable(graph, doomed.clone());
+    for &id in doomed.difference(&still) {
+        let Node { object, state, .. } = &graph.nodes[&id];
+        object.is_doomed.store(false, SeqCst);
+        if *state == State::Finalised {
+            DIRECTORY.update(|directory| directory.demote(object));
+            graph.remove_keys(id);
+        }
+    }
+    still
+}
+
+/// Runs the destructors of `doomed`, removes them, and gives the objects that they held.
+fn unload(graph: &mut Locked, mut doomed: BTreeSet<Id>, services: &Services) -> Vec<Id> {
+    if doomed.is_empty() {
+        return Vec::new();
+    }
+    let order = order::for_destructors(graph, doomed.iter().copied());
+    lock::while_busy(graph, &order, |graph| {
+        for id in &order {
+            let revision = graph.revision;
+            if doomed.contains(id) {
+                finalise(graph, *id, services);
+            }
+            // A destructor may have opened one of them again.
+            if graph.revision != revision {
+                doomed = reprieve(graph, core::mem::take(&mut doomed));
+            }
+        }
+        let gone: Vec<_> = reprieve(graph, doomed).into_iter().collect();
+        graph.remove(&gone)
+    })
+}
+
+fn finalise(graph: &mut Locked, id: Id, services: &Services) {
+    if let Some(node) = graph
+        .nodes
+        .get_mut(&id)
+        .filter(|node| node.state == State::Initialised)
+        && let Some(lifecycle) = node.lifecycle.clone()
+    {
+        node.state = State::Finalised;
+        let object = node.object.clone();
+        graph.unlocked(|| {
+            lifecycle.destruct();
+            (services.finalised)(&object);
+        });
+    }
+}
+
+/// At exit: runs the destructors that have not run. Nothing is unmapped from now on, because
+/// other threads may still be running.
+#[cfg(feature = "std")]
+pub fn finalise_all(services: &Services) {
+    let Ok(mut graph) = lock::lock() else { return };
+    graph.is_exiting = true;
+    let ours = graph
+        .nodes
+        .values()
+        .filter(|node| node.object.is_mapped())
+        .map(|node| node.object.id);
+    for id in order::for_destructors(&graph, ours) {
+        finalise(&mut graph, id, services);
+    }
+}
+
+fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
+    let Some(node) = graph.nodes.get(&id) else {
+        return Vec::new();
+    };
+    let pin = node.pin.map(|pin| match pin {
+        Pin::Host => Holder::Host,
+        Pin::Runtime => Holder::Runtime,
+        Pin::NoDelete => Holder::NoDelete,
+        Pin::UniqueSymbols => Holder::UniqueSymbols,
+    });
+    let counts = [
+        (node.handles, Holder::Handles as fn(usize) -> Holder),
+        (
+            node.object.thread_holds.load(SeqCst),
+            Holder::ThreadDestructors,
+        ),
+    ];
+    let counts = counts
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, holder)| holder(count));
+    let users = graph
+        .nodes
+        .values()
+        .filter(|user| user.object.id != id && user.targets().any(|target| target == id));
+    let all: Vec<_> = pin
+        .into_iter()
+        .chain(counts)
+        .chain(users.map(|user| Holder::Library(user.object.path.clone())))
+        .collect();
+    if all.is_empty() {
+        alloc::vec![Holder::Finalising]
+    } else {
+        all
+    }
+}

@@ -1,0 +1,105 @@
+//! Constructors and destructors.
+
+use crate::elf::{Span, Table, Vaddr};
+use crate::error::{Error, Result};
+use crate::event::Phase;
+use crate::link::{DIRECTORY, Object};
+use crate::{host, limits};
+use alloc::{format, sync::Arc, vec::Vec};
+use core::ffi::{c_char, c_int};
+
+type Constructor = unsafe extern "C-unwind" fn(c_int, *const *const c_char, *const *const c_char);
+
+/// An object's checked functions, each list in calling order.
+pub struct Lifecycle {
+    object: Arc<Object>,
+    constructors: Vec<usize>,
+    destructors: Vec<usize>,
+}
+
+impl Lifecycle {
+    /// Reads the arrays of a relocated object. An entry may lead into another object: one of
+    /// `group`, or one that is already loaded.
+    pub fn read(object: &Arc<Object>, group: &[Arc<Object>]) -> Result<Self> {
+        let is_code = |address| {
+            object.image.is_code(address)
+                || DIRECTORY.read(|directory| {
+                    directory
+                        .by_address(address)
+                        .is_some_and(|other| other.image.is_code(address))
+                })
+                || group.iter().any(|other| other.image.is_code(address))
+        };
+        let list = |single: Option<Vaddr>, array: Table, field: &str| {
+            if array.size / 8 > limits::INITIALISERS {
+                return Err(Error::limit(
+                    &format!("the length of {field}_ARRAY"),
+                    limits::INITIALISERS,
+                ));
+            }
+            let span = array.address.map(|start| Span {
+                start,
+                size: array.size,
+            });
+            let words = object
+                .image
+                .read(span.unwrap_or_default(), "DT_INIT_ARRAY or DT_FINI_ARRAY")?;
+            // Old toolchains leave 0 and -1 as markers.
+            let entries = words
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(usize::from_le_bytes)
+                .filter(|&entry| entry != 0 && entry != usize::MAX);
+            let single = single
+                .filter(|address| address.0 != 0)
+                .map(|address| object.image.address(address));
+            let functions: Vec<_> = single.into_iter().chain(entries).collect();
+            match functions.iter().all(|&function| is_code(function)) {
+                true => Ok(functions),
+                false => Err(Error::invalid(format!(
+                    "{field} or an entry of {field}_ARRAY is outside the executable segments"
+                ))),
+            }
+        };
+        let dynamic = &object.dynamic;
+        let constructors = list(dynamic.init, dynamic.init_array, "DT_INIT")?;
+        let mut destructors = list(dynamic.fini, dynamic.fini_array, "DT_FINI")?;
+        destructors.reverse();
+        Ok(Self {
+            object: object.clone(),
+            constructors,
+            destructors,
+        })
+    }
+
+    pub fn construct(&self) {
+        self.call(Phase::Initialise, &self.constructors);
+    }
+
+    pub fn destruct(&self) {
+        self.call(Phase::Finalise, &self.destructors);
+    }
+
+    fn call(&self, phase: Phase, functions: &[usize]) {
+        self.object
+            .config
+            .observer
+            .phase(phase, self.object.label(), |count| {
+                *count = functions.len();
+                for &function in functions {
+                    let arguments = host::arguments();
+                    // SAFETY: whoever opened the library vouched for its code. A function that takes
+                    // no arguments ignores them.
+                    unsafe {
+                        core::mem::transmute::<usize, Constructor>(function)(
+                            arguments.count,
+                            arguments.values,
+                            arguments.environment,
+                        )
+                    };
+                }
+            });
+    }
+}
