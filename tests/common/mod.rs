@@ -12,6 +12,16 @@ pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture};
 
 use std::path::{Path, PathBuf};
 
+/// The six libraries that the benchmark measures.
+pub const BENCHMARK_LIBRARIES: [&str; 6] = [
+    "libz.so.1",
+    "libsqlite3.so.0",
+    "libcrypto.so.3",
+    "libstdc++.so.6",
+    "libcurl.so.4",
+    "libLLVM-15.so.1",
+];
+
 /// The path of a file in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
