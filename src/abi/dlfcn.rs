@@ -57,10 +57,10 @@ pub fn by_handle(handle: usize) -> Result<Arc<Object>> {
 /// # Safety
 /// `text` must be null or a C string.
 unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
     if text.is_null() {
         &[]
     } else {
+        // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(text) }.to_bytes()
     }
 }

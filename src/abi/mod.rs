@@ -76,10 +76,10 @@ extern "C" fn bind_slot(object: usize, index: usize) -> usize {
 
 /// What a stubbed import leads to.
 unsafe extern "C" fn missing(_: usize, _: usize, _: usize, name: *const c_char) -> ! {
-    // SAFETY: the thunk passes a string of its library, or null once that is unloaded.
     let name = if name.is_null() {
         c""
     } else {
+        // SAFETY: the thunk passes a string of its library, or null once that is unloaded.
         unsafe { CStr::from_ptr(name) }
     };
     sys::fatal(format_args!(

@@ -33,8 +33,8 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
     // SAFETY: `getenv` gives null or a C string.
     let library_path =
         (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes().to_vec());
-    // SAFETY: musl passes nothing, but `environ` is still the array that the kernel made.
     let (count, values) = if cfg!(target_env = "musl") {
+        // SAFETY: musl passes nothing, but `environ` is still the array that the kernel made.
         unsafe { arguments_before(environ) }
     } else {
         (count, values)

@@ -45,8 +45,8 @@ impl Image {
         if file.is_none() {
             image.protect_segments(|access| access != Access::WRITE)?;
         }
-        // SAFETY: no segment has these pages.
         gaps(&image.layout, page)
+            // SAFETY: no segment has these pages.
             .try_for_each(|gap| unsafe { image.protect(gap, Access::NONE) })?;
         Ok(image)
     }

@@ -125,8 +125,8 @@ impl Image {
             start: Vaddr(place.0 & !7),
             size: 8,
         };
-        // SAFETY: the word is aligned, and writable during the call.
         self.unsealed(span, |word| {
+            // SAFETY: the word is aligned, and writable during the call.
             unsafe { AtomicUsize::from_ptr(word.cast()) }.store(value, Ordering::Release)
         })
     }
@@ -154,9 +154,9 @@ impl Image {
             span.pages(page).start.max(relro.start),
             span.pages(page).end().min(relro.end()),
         );
-        // SAFETY: the pages gain access, then return to what they had.
         let set = |access| {
             if start < end {
+                // SAFETY: the pages gain access, then return to what they had.
                 unsafe {
                     self.protect(
                         Span {

@@ -240,8 +240,8 @@ impl Mapping {
                         "the supplied memory refused a change of access",
                     )
                 }),
-            // SAFETY: the caller's promise.
             _ => {
+                // SAFETY: the caller's promise.
                 unsafe { protect(start, length, access) }.map_err(|errno| failed("mprotect", errno))
             }
         }

@@ -184,8 +184,8 @@ unsafe fn unlink(thread: *mut Thread) {
 /// The lock must be held while the iterator is used.
 unsafe fn members(head: *mut Thread) -> impl Iterator<Item = *mut Thread> {
     let present = |thread: *mut Thread| (!thread.is_null()).then_some(thread);
-    // SAFETY: the caller's promise.
     core::iter::successors(present(head), move |&thread| {
+        // SAFETY: the caller's promise.
         present(unsafe { (*thread).next })
     })
 }
