@@ -7,6 +7,8 @@ mod introspect;
 #[cfg(feature = "std")]
 mod process;
 mod thread_exit;
+#[cfg(feature = "std")]
+mod threads;
 
 use crate::error::{Result, Text};
 use crate::link::{self, Id, Object, Services};
@@ -39,7 +41,8 @@ static SERVICES: Services = Services {
     finalised: |_| {},
 };
 
-fn function(name: &[u8], importer: &Object, _original: Option<usize>) -> Result<Option<usize>> {
+#[cfg_attr(not(feature = "std"), allow(unused_variables))]
+fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<Option<usize>> {
     // A return address cannot say who called, since compilers turn calls into jumps. So these get
     // a thunk for each importer, which adds its id as a fourth argument.
     let thunk = |slot, target: *const ()| {
@@ -62,6 +65,12 @@ fn function(name: &[u8], importer: &Object, _original: Option<usize>) -> Result<
         b"_dl_find_object" => introspect::find_object as _,
         b"__tls_get_addr" => tls::get_addr_function() as _,
         b"__cxa_thread_atexit_impl" => thread_exit::register as _,
+        #[cfg(feature = "std")]
+        b"pthread_create" => {
+            return Ok(
+                original.map(|original| threads::wrap_create(original, importer.is_for_musl))
+            );
+        }
         #[cfg(any(not(feature = "std"), target_env = "musl"))]
         _ => return Ok(handlers::function(name)),
         #[cfg(all(feature = "std", not(target_env = "musl")))]

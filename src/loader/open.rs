@@ -260,6 +260,14 @@ fn finish(
         }
         graph.unpatched.pop();
     }
+    #[cfg(feature = "std")]
+    if let Some(object) = group
+        .new_objects()
+        .find(|object| object.image.layout.executable_stack)
+    {
+        crate::runtime::stacks::make_executable()
+            .map_err(|error| group.blame(object, error.in_object(object.label())))?;
+    }
     let ids: Arc<[Id]> = scope.members().iter().map(|object| object.id).collect();
     DIRECTORY.update(|directory| {
         group

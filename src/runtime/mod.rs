@@ -3,6 +3,8 @@
 
 pub mod debugger;
 mod lifecycle;
+#[cfg(feature = "std")]
+pub mod stacks;
 pub mod unwinder;
 
 pub use lifecycle::Lifecycle;

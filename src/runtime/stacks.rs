@@ -1,0 +1,139 @@
+//! Thread stacks, as loaded code would find them under the system loader: executable if a library
+//! asks for that, and with no room lost to the static TLS arena.
+
+use crate::error::Result;
+use crate::sys::{self, Access};
+use crate::{arch, host};
+use alloc::boxed::Box;
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use rustix::io::Errno;
+use rustix::mm::{self, MprotectFlags};
+
+/// Room for a `pthread_attr_t` of any supported libc.
+pub type Attributes = [usize; 8];
+pub type Start = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+pub type Create = unsafe extern "C" fn(*mut usize, *const Attributes, Start, *mut c_void) -> c_int;
+
+unsafe extern "C" {
+    safe fn pthread_self() -> usize;
+    fn pthread_getattr_np(thread: usize, attributes: *mut Attributes) -> c_int;
+    fn pthread_attr_getstack(
+        attributes: *const Attributes,
+        low: &mut usize,
+        size: &mut usize,
+    ) -> c_int;
+    fn pthread_attr_setstacksize(attributes: *mut Attributes, size: usize) -> c_int;
+    fn pthread_attr_destroy(attributes: *mut Attributes) -> c_int;
+}
+
+static ARE_EXECUTABLE: AtomicBool = AtomicBool::new(false);
+
+/// Makes the stack of every thread executable, and those of the threads that loaded code starts.
+pub fn make_executable() -> Result<()> {
+    ARE_EXECUTABLE.store(true, SeqCst);
+    let to_thread = pthread_self().wrapping_sub(arch::thread_pointer());
+    let _ = host::for_each_thread(&mut |pointer| {
+        // SAFETY: the walk keeps each thread's descriptor alive.
+        _ = unsafe { allow_execution(pointer.wrapping_add(to_thread)) }
+    });
+    // Another thread may be half gone, but this one is about to run the library's code.
+    // SAFETY: the calling thread is alive.
+    unsafe { allow_execution(pthread_self()) }.map_err(|errno| {
+        sys::failed("making the stack executable", errno)
+            .note("if the library does not need that, link it with -z noexecstack")
+    })
+}
+
+/// # Safety
+/// `thread` must be a live `pthread_t`.
+unsafe fn allow_execution(thread: usize) -> Result<(), Errno> {
+    let (mut attributes, mut low, mut size, page) = ([0; 8], 0, 0, sys::page_size());
+    // SAFETY: the attributes are set up before use, and the pages only gain access.
+    unsafe {
+        if let code @ 1.. = pthread_getattr_np(thread, &mut attributes) {
+            return Err(Errno::from_raw_os_error(code));
+        }
+        pthread_attr_getstack(&attributes, &mut low, &mut size);
+        pthread_attr_destroy(&mut attributes);
+        let (start, end) = (low / page * page, (low + size).next_multiple_of(page));
+        // The main thread's stack is mapped only as far as it has grown.
+        let growing = MprotectFlags::READ
+            | MprotectFlags::WRITE
+            | MprotectFlags::EXEC
+            | MprotectFlags::GROWSDOWN;
+        mm::mprotect((end - page) as *mut c_void, page, growing).or_else(|_| {
+            sys::protect(
+                start,
+                end - start,
+                Access {
+                    execute: true,
+                    ..Access::WRITE
+                },
+            )
+        })
+    }
+}
+
+/// glibc takes static TLS out of the size asked for, which matters to a small stack.
+///
+/// # Safety
+/// `attributes` must be null or initialised.
+unsafe fn with_room_for_arena(attributes: *const Attributes) -> Option<Attributes> {
+    const SMALL: usize = 64 << 10;
+    /// glibc's fields end here on every 64-bit CPU.
+    const WORDS: usize = 7;
+    let (mut copy, mut low, mut size) = ([0; 8], 0, 0);
+    // SAFETY: the caller's promise. The copy is never destroyed, so it may share what it points to.
+    unsafe {
+        if attributes.is_null() || !cfg!(target_env = "gnu") {
+            return None;
+        }
+        pthread_attr_getstack(attributes, &mut low, &mut size);
+        // Without a stack of the caller's own, the top address is null.
+        if low.wrapping_add(size) != 0 || !(1..=SMALL).contains(&size) {
+            return None;
+        }
+        copy.as_mut_ptr().copy_from(attributes.cast(), WORDS);
+        pthread_attr_setstacksize(
+            &mut copy,
+            size + arch::ARENA_SIZE.next_multiple_of(sys::page_size()),
+        );
+    }
+    Some(copy)
+}
+
+/// Starts a thread through libc's `create`.
+///
+/// # Safety
+/// As for `pthread_create`.
+pub unsafe fn create_thread(
+    create: Create,
+    thread: *mut usize,
+    attributes: *const Attributes,
+    start: Start,
+    argument: *mut c_void,
+) -> c_int {
+    unsafe extern "C-unwind" fn begin(job: *mut c_void) -> *mut c_void {
+        // SAFETY: `create_thread` made the box for this thread alone.
+        unsafe {
+            let (start, argument) = *Box::from_raw(job.cast::<(Start, *mut c_void)>());
+            let _ = allow_execution(pthread_self());
+            start(argument)
+        }
+    }
+    // SAFETY: the caller's promise; the box is freed by `begin`, or here if that will not run.
+    unsafe {
+        let enlarged = with_room_for_arena(attributes);
+        let attributes = enlarged.as_ref().map_or(attributes, core::ptr::from_ref);
+        if !ARE_EXECUTABLE.load(SeqCst) {
+            return create(thread, attributes, start, argument);
+        }
+        let job = Box::into_raw(Box::new((start, argument)));
+        let status = create(thread, attributes, begin, job.cast());
+        if status != 0 {
+            drop(Box::from_raw(job));
+        }
+        status
+    }
+}
