@@ -47,3 +47,8 @@ fn emulator() -> Vec<String> {
     let runner = runner.unwrap_or_default();
     runner.split_whitespace().map(str::to_owned).collect()
 }
+
+/// Whether this test runs under an emulator.
+pub fn is_emulated() -> bool {
+    !emulator().is_empty()
+}
