@@ -1,0 +1,93 @@
+//! From the kernel's jump to `main`, and back.
+
+use alloc::{format, vec::Vec};
+use core::arch::{asm, global_asm};
+use core::ffi::{CStr, c_char};
+
+#[cfg(target_arch = "x86_64")]
+global_asm!(
+    ".globl _start",
+    "_start:",
+    "lea rdi, [rip + __ehdr_start]",
+    "call {relocate}",
+    "mov rdi, [rsp]",
+    "lea rsi, [rsp + 8]",
+    "call {enter}",
+    relocate = sym relocate,
+    enter = sym enter,
+);
+
+#[cfg(target_arch = "aarch64")]
+global_asm!(
+    ".globl _start",
+    "_start:",
+    "adrp x0, __ehdr_start",
+    "bl {relocate}",
+    "ldr x0, [sp]",
+    "add x1, sp, 8",
+    "bl {enter}",
+    relocate = sym relocate,
+    enter = sym enter,
+);
+
+/// Applies a static PIE's own relocations, which are all relative. Until it returns no pointer in
+/// the program's data is valid, so it calls nothing, not even an iterator.
+unsafe extern "C" fn relocate(base: usize) {
+    const PT_DYNAMIC: u32 = 2;
+    const DT_RELA: usize = 7;
+    const DT_RELASZ: usize = 8;
+    macro_rules! at {
+        ($type:ty, $offset:expr) => {
+            *((base + $offset) as *mut $type)
+        };
+    }
+    // SAFETY: `base` is our ELF header, and a PIE's link-time addresses count from there.
+    unsafe {
+        let (mut header, mut entry) = (at!(usize, 32), 0);
+        let headers_end = header + 56 * at!(u16, 56) as usize;
+        while header < headers_end {
+            if at!(u32, header) == PT_DYNAMIC {
+                entry = at!(usize, header + 16);
+            }
+            header += 56;
+        }
+        let (mut table, mut size) = (0, 0);
+        while entry != 0 && at!(usize, entry) != 0 {
+            match at!(usize, entry) {
+                DT_RELA => table = at!(usize, entry + 8),
+                DT_RELASZ => size = at!(usize, entry + 8),
+                _ => {}
+            }
+            entry += 16;
+        }
+        while size > 0 {
+            size -= 24;
+            // Type 0 is padding.
+            if at!(usize, table + size + 8) != 0 {
+                at!(usize, at!(usize, table + size)) = base + at!(usize, table + size + 16);
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn enter(count: usize, values: *const *const c_char) -> ! {
+    // SAFETY: the kernel has put that many C strings on the stack.
+    let arguments = (0..count).map(|index| unsafe { CStr::from_ptr(*values.add(index)) });
+    exit(crate::main(&arguments.collect::<Vec<_>>()))
+}
+
+pub fn exit(status: i32) -> ! {
+    // SAFETY: `exit_group` does not return.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("syscall", in("rax") 231, in("edi") status, options(noreturn));
+        #[cfg(target_arch = "aarch64")]
+        asm!("svc 0", in("x8") 94, in("w0") status, options(noreturn));
+    }
+}
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    crate::host::print(format!("{info}").as_bytes());
+    exit(101)
+}
