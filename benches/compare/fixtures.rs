@@ -1,0 +1,74 @@
+//! Builds the sources in `fixtures/bench`.
+
+use crate::sample::{Subject, scratch};
+use std::{fs, path::Path, process::Command};
+
+fn compile(output: &str, source: &str, flags: &[&str]) -> String {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/bench");
+    let mut compiler = Command::new(if source.ends_with(".cc") { "c++" } else { "cc" });
+    compiler.current_dir(scratch()).arg(directory.join(source));
+    compiler
+        .args(["-O2", "-fPIC", "-shared", "-o", output])
+        .args(flags);
+    let is_built = compiler.status().is_ok_and(|status| status.success());
+    assert!(
+        is_built,
+        "cannot build {source}; scripts/bench installs what it needs"
+    );
+    scratch().join(output).to_str().unwrap().to_owned()
+}
+
+/// Copies of one library, each with its own SONAME.
+pub fn small_libraries() -> Vec<Subject> {
+    let name = |number: usize| format!("libsmall{number:04}.so");
+    let soname = format!("-Wl,-soname,{}", name(0));
+    let mut bytes = fs::read(compile("small.so", "small.c", &[&soname])).unwrap();
+    let length = name(0).len();
+    let place = bytes
+        .windows(length)
+        .position(|text| text == name(0).as_bytes());
+    let directory = scratch().join("small");
+    fs::create_dir_all(&directory).unwrap();
+    for number in 0..2000 {
+        bytes[place.unwrap()..][..length].copy_from_slice(name(number).as_bytes());
+        let path = directory.join(name(number));
+        // Writing them back to the disk would disturb the samples.
+        if !fs::read(&path).is_ok_and(|old| old == bytes) {
+            fs::write(path, &bytes).unwrap();
+        }
+    }
+    vec![Subject::new("small", &[directory.to_str().unwrap()])]
+}
+
+pub fn loops() -> Vec<Subject> {
+    let [traditional, descriptors] = match cfg!(target_arch = "aarch64") {
+        true => ["-mtls-dialect=trad", "-mtls-dialect=desc"],
+        false => ["-mtls-dialect=gnu", "-mtls-dialect=gnu2"],
+    };
+    let callee = compile("callee.so", "small.c", &[]);
+    let loops = [
+        ("call", "call.c", callee.as_str()),
+        ("TLS general-dynamic", "tls.c", traditional),
+        ("TLS descriptor", "tls.c", descriptors),
+        ("TLS initial-exec", "tls.c", "-ftls-model=initial-exec"),
+        ("C++ throw", "throw.cc", "-fexceptions"),
+    ];
+    loops.into_iter().map(subject).collect()
+}
+
+pub fn whole_jobs() -> Vec<Subject> {
+    let jobs = [
+        (
+            "CPython imports numpy",
+            "numpy.c",
+            "-l:libpython3.11.so.1.0",
+        ),
+        ("Vulkan instance", "vulkan.c", "-lvulkan"),
+    ];
+    jobs.into_iter().map(subject).collect()
+}
+
+fn subject((name, source, flag): (&str, &str, &str)) -> Subject {
+    let output = format!("{}.so", name.replace(' ', "-"));
+    Subject::new(name, &[&compile(&output, source, &[flag])])
+}
