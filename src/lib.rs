@@ -38,6 +38,7 @@ compile_error!(
 // Each module imports only from those above it.
 mod error;
 mod limits;
+mod sorted;
 
 mod event;
 

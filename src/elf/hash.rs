@@ -214,6 +214,24 @@ impl HashTable {
         }
     }
 
+    /// The hashes that a GNU table keeps for these symbols. Their low bits mean something else.
+    #[inline]
+    pub fn stored_hashes(&self, indices: Range<u32>) -> Option<impl Iterator<Item = u32>> {
+        let Self::Gnu(table) = self else { return None };
+        let chain = table
+            .chains
+            .as_chunks()
+            .0
+            .get(indices.start.checked_sub(table.first)? as usize..)?;
+        Some(
+            chain
+                .get(..indices.len())?
+                .iter()
+                .copied()
+                .map(u32::from_le_bytes),
+        )
+    }
+
     /// A figure that grows with the number of symbols and costs nothing to get.
     pub fn bucket_count(&self) -> usize {
         match self {

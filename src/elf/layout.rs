@@ -101,12 +101,18 @@ impl Layout {
                         execute: has(elf::PF_X),
                     };
                     let offset = Offset(header.p_offset.get(LE) as usize);
-                    layout.segments.push(Segment {
-                        memory,
-                        offset,
-                        file_size,
-                        access,
-                    });
+                    let position = layout
+                        .segments
+                        .partition_point(|other| other.memory.start <= start);
+                    layout.segments.insert(
+                        position,
+                        Segment {
+                            memory,
+                            offset,
+                            file_size,
+                            access,
+                        },
+                    );
                     // glibc ignores other values, so files with them exist.
                     if align.is_power_of_two() {
                         layout.align = layout.align.max(align);
@@ -134,7 +140,7 @@ impl Layout {
                 _ => {}
             }
         }
-        layout.segments.sort_by_key(|segment| segment.memory.start);
+
         layout
     }
 

@@ -12,6 +12,7 @@ mod symbols;
 mod versions;
 
 pub use dynamic::{Dynamic, Table};
+pub use hash::gnu_hash;
 pub use header::program_headers;
 pub use layout::{Layout, Segment, Span};
 pub use relocations::{Relocation, Relocations, Sink};

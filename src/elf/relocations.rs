@@ -133,6 +133,13 @@ impl Relocations {
         Ok(count)
     }
 
+    /// Roughly how many name a symbol. Linkers put those after the relative ones.
+    pub fn symbolic_count(&self) -> usize {
+        let rela = entries::<Rela>(&self.rela);
+        rela.len() - rela.partition_point(|entry| from_rela(entry).kind == arch::RELATIVE)
+            + self.rel.len() / size_of::<Rel>()
+    }
+
     pub fn plt_count(&self) -> usize {
         self.plt.len()
             / if self.plt_is_rel {

@@ -51,6 +51,18 @@ impl Symbol<'_> {
             || (self.is_defined() && self.0.st_visibility() != elf::STV_DEFAULT)
     }
 
+    /// Whether it is defined, and its address is just the bias plus its value.
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        self.is_defined()
+            && !self.is_absolute()
+            && matches!(
+                self.kind(),
+                elf::STT_NOTYPE | elf::STT_OBJECT | elf::STT_FUNC
+            )
+            && self.binding() != elf::STB_GNU_UNIQUE
+    }
+
     /// Where the entry itself is, for `dladdr1`.
     pub fn entry_address(self) -> usize {
         core::ptr::from_ref(self.0) as usize
@@ -152,7 +164,7 @@ impl Symbols {
     }
 
     #[inline]
-    fn entry(&self, index: u32) -> Option<Symbol<'_>> {
+    pub fn entry(&self, index: u32) -> Option<Symbol<'_>> {
         entries(&self.table).get(index as usize).map(Symbol)
     }
 
@@ -208,9 +220,7 @@ impl Symbols {
     #[inline]
     fn version_name(&self, index: elf::VersymIndex) -> Option<&[u8]> {
         let version = self.versions.get(usize::from(index.index().0))?;
-        self.strings
-            .get(version.name.clone())
-            .filter(|name| !name.is_empty())
+        version.name.get(&self.strings)
     }
 
     /// The definition that answers `query`.
@@ -278,6 +288,19 @@ impl Symbols {
         all.filter(|(_, symbol)| symbol.is_exported(Purpose::Lookup))
     }
 
+    /// Gives `visit` the GNU hash of every name that a search can find, but for its low bit.
+    #[inline]
+    pub fn for_each_hash(&self, visit: impl FnMut(u32)) {
+        match self.hash.stored_hashes(self.hash.indices()) {
+            Some(hashes) => hashes.for_each(visit),
+            None => self
+                .exports()
+                .filter_map(|(_, symbol)| self.name(symbol))
+                .map(gnu_hash)
+                .for_each(visit),
+        }
+    }
+
     /// Whether a lookup without a version passes over symbol `index`.
     pub fn is_hidden_version(&self, index: u32) -> bool {
         self.version_index(index)
@@ -291,8 +314,8 @@ impl Symbols {
             .filter(|version| !version.is_weak)
             .filter_map(|version| {
                 Some(Need {
-                    file: self.strings.get(version.file.clone()?)?,
-                    version: self.strings.get(version.name.clone())?,
+                    file: version.file.get(&self.strings)?,
+                    version: version.name.get(&self.strings)?,
                 })
             })
     }
@@ -302,9 +325,9 @@ impl Symbols {
         let mut defined = self
             .versions
             .iter()
-            .filter(|own| own.file.is_none() && !own.name.is_empty())
+            .filter(|own| own.file.get(&self.strings).is_none())
+            .filter_map(|own| own.name.get(&self.strings))
             .peekable();
-        defined.peek().is_none()
-            || defined.any(|own| self.strings.get(own.name.clone()) == Some(version))
+        defined.peek().is_none() || defined.any(|own| own == version)
     }
 }

@@ -4,26 +4,44 @@ use super::{Dynamic, LE, Tables, bad_string, read, string};
 use crate::error::{Error, Result};
 use crate::limits;
 use alloc::{format, vec::Vec};
-use core::ops::Range;
 use object::{LittleEndian, elf, pod::Pod};
 
-/// Names are ranges of the string table.
+/// A part of the string table.
+#[derive(Clone, Copy, Default)]
+pub struct Name {
+    start: u32,
+    length: u16,
+}
+
+impl Name {
+    /// `None` for the empty name.
+    #[inline]
+    pub fn get(self, strings: &[u8]) -> Option<&[u8]> {
+        strings
+            .get(self.start as usize..)?
+            .get(..self.length.into())
+            .filter(|name| !name.is_empty())
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Version {
     /// Empty for the base version and for unused indices.
-    pub name: Range<usize>,
-    /// The dependency that must define it, or `None` if this file does.
-    pub file: Option<Range<usize>>,
+    pub name: Name,
+    /// The dependency that must define it, or empty if this file does.
+    pub file: Name,
     pub is_weak: bool,
 }
 
 /// Definitions and needs share one numbering, which `DT_VERSYM` uses.
 pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
     let name = |offset: u32, field| {
-        let start = offset as usize;
-        let name = string(&dynamic.strings, start, limits::PATH_LENGTH);
-        name.map(|name| start..start + name.len())
-            .ok_or_else(|| bad_string(field, limits::PATH_LENGTH))
+        let name = string(&dynamic.strings, offset as usize, limits::PATH_LENGTH);
+        name.map(|name| Name {
+            start: offset,
+            length: name.len() as u16,
+        })
+        .ok_or_else(|| bad_string(field, limits::PATH_LENGTH))
     };
     let mut versions = Vec::new();
     let mut count = 0;
@@ -78,7 +96,7 @@ pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
                     |_, need: &elf::Vernaux<LittleEndian>| {
                         let version = Version {
                             name: name(need.vna_name.get(LE), "vna_name")?,
-                            file: Some(file.clone()),
+                            file,
                             is_weak: need.vna_flags.get(LE).contains(elf::VER_FLG_WEAK),
                         };
                         set(need.vna_other.get(LE), version)?;

@@ -3,17 +3,18 @@
 
 use super::bind::Rules;
 use super::{Id, Object, Scope, Space};
+use crate::sorted::Map;
 use crate::sys::Published;
-use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
+use alloc::{sync::Arc, vec::Vec};
 
 pub static DIRECTORY: Published<Directory> = Published::new(Directory::new(), Directory::new());
 
 pub struct Directory {
-    entries: BTreeMap<Id, Entry>,
+    entries: Map<Id, Entry>,
     /// By first address, with the end.
-    by_address: BTreeMap<usize, (usize, Arc<Object>)>,
-    by_handle: BTreeMap<usize, Id>,
-    spaces: BTreeMap<Space, Lists>,
+    by_address: Map<usize, (usize, Arc<Object>)>,
+    by_handle: Map<usize, Id>,
+    spaces: Map<Space, Lists>,
     /// The host's global scope, the program first.
     host_global: Vec<Arc<Object>>,
     /// The part of it that isolated namespaces see.
@@ -39,10 +40,10 @@ struct Lists {
 impl Directory {
     const fn new() -> Self {
         Self {
-            entries: BTreeMap::new(),
-            by_address: BTreeMap::new(),
-            by_handle: BTreeMap::new(),
-            spaces: BTreeMap::new(),
+            entries: Map::new(),
+            by_address: Map::new(),
+            by_handle: Map::new(),
+            spaces: Map::new(),
             host_global: Vec::new(),
             host_runtime: Vec::new(),
             changes: (0, 0),
@@ -85,23 +86,20 @@ impl Directory {
         self.changes.1 += 1;
     }
 
-    /// Takes an object out of the global scope.
+    /// Takes an object out of its namespace's global scope.
     pub fn demote(&mut self, object: &Object) {
-        let (first, last) = if object.is_runtime() {
-            (Space::BASE, Space::SHARED)
-        } else {
-            (object.space(), object.space())
+        let space = object.space();
+        let Some(lists) = self.spaces.get_mut(&space) else {
+            return;
         };
-        for (_, lists) in self.spaces.range_mut(first..=last) {
-            lists.global.retain(|other| other.id != object.id);
-            lists.uniques.retain(|other| other.id != object.id);
-        }
+        lists.global.retain(|other| other.id != object.id);
+        lists.uniques.retain(|other| other.id != object.id);
         // Once the last of its own libraries has left, nothing uses a namespace's lists.
-        let is_spent = |lists: &Lists| {
-            lists.uniques.is_empty() && lists.global.iter().all(|other| other.is_runtime())
-        };
-        if first.is_isolated() && self.spaces.get(&first).is_some_and(is_spent) {
-            self.spaces.remove(&first);
+        if space.is_isolated()
+            && lists.uniques.is_empty()
+            && lists.global.iter().all(|other| other.is_runtime())
+        {
+            self.spaces.remove(&space);
         }
     }
 
@@ -125,8 +123,7 @@ impl Directory {
         for object in objects {
             if !self.global(space).any(|other| Arc::ptr_eq(other, object)) {
                 self.spaces
-                    .entry(space)
-                    .or_default()
+                    .get_or_insert_with(space, Lists::default)
                     .global
                     .push(object.clone());
             }
@@ -136,8 +133,7 @@ impl Directory {
     pub fn add_uniques(&mut self, space: Space, objects: &[Arc<Object>]) {
         if !objects.is_empty() {
             self.spaces
-                .entry(space)
-                .or_default()
+                .get_or_insert_with(space, Lists::default)
                 .uniques
                 .extend_from_slice(objects);
         }
@@ -182,14 +178,14 @@ impl Directory {
 
     #[inline]
     pub fn by_address(&self, address: usize) -> Option<&Arc<Object>> {
-        let (_, (end, object)) = self.by_address.range(..=address).next_back()?;
+        let (_, (end, object)) = self.by_address.split(address)[0].last()?;
         (address < *end).then_some(object)
     }
 
     /// The first object of ours that was loaded after `id`.
     pub fn mapped_after(&self, id: Id) -> Option<&Arc<Object>> {
-        self.entries
-            .range(Id(id.0 + 1)..)
+        self.entries.split(id)[1]
+            .iter()
             .map(|(_, entry)| &entry.object)
             .find(|object| object.is_mapped())
     }
@@ -207,9 +203,8 @@ impl Directory {
 
     /// The members of every later open that took in this object. glibc searches them last.
     pub fn later_groups(&self, id: Id) -> impl Iterator<Item = &Arc<Object>> {
-        let scopes = self
-            .entries
-            .range(Id(id.0 + 1)..)
+        let scopes = self.entries.split(id)[1]
+            .iter()
             .filter_map(|(_, entry)| entry.scope.as_deref());
         scopes
             .map(Scope::members)

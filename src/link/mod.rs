@@ -10,6 +10,7 @@ mod object;
 mod relocate;
 mod resolve;
 mod scope;
+mod sieve;
 
 pub use bind::{Definition, Services, Value};
 pub use config::{Config, Filter, Space};
@@ -18,3 +19,4 @@ pub use late::{Search, bind_slot, lookup};
 pub use object::{Id, Kind, Object};
 pub use relocate::{Linked, Linker};
 pub use scope::Scope;
+pub use sieve::Sieve;

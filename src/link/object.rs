@@ -63,7 +63,14 @@ pub struct Object {
 }
 
 impl Object {
-    pub fn new(kind: Kind, path: CString, image: Image, config: Arc<Config>) -> Result<Self> {
+    /// `adjust` sets what depends on the tables, before the object becomes immutable.
+    pub fn new(
+        kind: Kind,
+        path: CString,
+        image: Image,
+        config: Arc<Config>,
+        adjust: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Arc<Self>> {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let (dynamic, symbols, relocations) = image.parse()?;
         let link_map = LinkMap {
@@ -75,7 +82,7 @@ impl Object {
                 .map_or(0, |section| image.address(section.start)),
             ..LinkMap::default()
         };
-        Ok(Self {
+        let mut object = Self {
             id: Id(NEXT.fetch_add(1, Relaxed)),
             kind,
             path,
@@ -102,7 +109,9 @@ impl Object {
             late_edges: Box::default(),
             thunks: OwnedThunks::default(),
             nearest: Nearest::new(),
-        })
+        };
+        adjust(&mut object)?;
+        Ok(Arc::new(object))
     }
 
     /// Its path, for people.
@@ -141,6 +150,11 @@ impl Object {
             Kind::Host { link_map, .. } if link_map != 0 => link_map,
             _ => core::ptr::from_ref(&self.link_map) as usize,
         }
+    }
+
+    /// Roughly how many symbols it binds when it is opened.
+    pub fn eager_lookups(&self) -> usize {
+        self.relocations.symbolic_count() + self.relocations.plt_count() - self.late_edges.len()
     }
 
     /// 0 if it has no TLS.

@@ -1,18 +1,20 @@
 //! Applying an object's relocations. None of a new object's code runs until all have been bound.
 
 use super::resolve::Resolver;
-use super::{Definition, Id, Kind, Object, Services, Value};
+use super::{Definition, Id, Kind, Object, Services, Sieve, Value};
 use crate::arch::{self, RelocationKind, Width};
 use crate::elf::{Purpose, Relocation, Sink, Vaddr};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Observer, Phase};
 use crate::image::Writer;
+use crate::sorted::Set;
 use crate::tls;
-use alloc::{collections::BTreeSet, format, sync::Arc, vec::Vec};
+use alloc::{format, sync::Arc, vec::Vec};
 
 /// What the objects of one open are linked against.
 pub struct Linker<'a> {
     pub scope: Vec<&'a Arc<Object>>,
+    pub sieve: Option<Sieve>,
     pub host_global: &'a [Arc<Object>],
     /// The namespace's objects whose unique symbols are in use.
     pub uniques: &'a [Arc<Object>],
@@ -26,7 +28,7 @@ pub struct Linker<'a> {
 /// An object whose relocations are applied, except those that need an ifunc resolver of this open.
 pub struct Linked {
     pub object: Arc<Object>,
-    pub providers: BTreeSet<Id>,
+    pub providers: Set<Id>,
     deferred: Vec<Deferred>,
 }
 
@@ -129,8 +131,28 @@ impl Sink for Relocator<'_> {
         self.writer.rebase(place, addend)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn other(&mut self, relocation: Relocation) -> Result<()> {
+        use RelocationKind::{Absolute, GotEntry, JumpSlot};
+        if let Some(Absolute(Width::Word) | GotEntry | JumpSlot) =
+            arch::relocation_kind(relocation.kind)
+            && let Some(addend) = relocation.addend
+            && let Some(address) = self.resolver.own_address(relocation.symbol)
+        {
+            return store(
+                &mut self.writer,
+                relocation.place,
+                Width::Word,
+                address.wrapping_add(addend),
+            );
+        }
+        self.apply(relocation)
+    }
+}
+
+impl<'a> Relocator<'a> {
+    #[inline(never)]
+    fn apply(&mut self, relocation: Relocation) -> Result<()> {
         use RelocationKind as Kind;
         let Relocation { place, symbol, .. } = relocation;
         let kind = arch::relocation_kind(relocation.kind).ok_or_else(|| {
@@ -178,9 +200,7 @@ impl Sink for Relocator<'_> {
             }
         }
     }
-}
 
-impl<'a> Relocator<'a> {
     fn plt(&mut self) -> Result<()> {
         let object = self.object;
         let Some(got) = object

@@ -5,8 +5,9 @@ use super::{Definition, Id, Linker, Object};
 use crate::elf::{Purpose, Query, Symbol};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::Event;
+use crate::sorted::Set;
 use crate::{host, limits};
-use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::collections::BTreeMap;
 use alloc::{format, string::String, sync::Arc, vec::Vec};
 use object::elf;
 
@@ -15,8 +16,10 @@ pub struct Resolver<'a> {
     object: &'a Arc<Object>,
     /// Linkers sort relocations by symbol, so remembering the last one resolves each only once.
     last: (u32, Purpose, Option<Definition<'a>>),
+    /// Its position in the scope, if nothing but an earlier object can change what it binds to.
+    position: Option<usize>,
     /// The other objects of ours that it binds to.
-    pub providers: BTreeSet<Id>,
+    pub providers: Set<Id>,
     /// The objects whose unique symbols this open is the first to use.
     pub uniques: Vec<&'a Arc<Object>>,
     /// By symbol index: whether it exists and is denied.
@@ -31,11 +34,18 @@ impl<'a> Resolver<'a> {
         uniques: Vec<&'a Arc<Object>>,
     ) -> Self {
         let last = (0, Purpose::Lookup, None);
+        let is_plain = object.config.imports.is_empty() && !linker.observer.is_set();
+        let position = linker
+            .scope
+            .iter()
+            .position(|other| other.id == object.id)
+            .filter(|_| is_plain);
         Self {
+            position,
             linker,
             object,
             last,
-            providers: BTreeSet::new(),
+            providers: Set::new(),
             uniques,
             unresolved: BTreeMap::new(),
             unresolved_bytes: 0,
@@ -49,6 +59,19 @@ impl<'a> Resolver<'a> {
             self.last = (index, purpose, self.resolve_afresh(index, purpose)?);
         }
         Ok(self.last.2)
+    }
+
+    /// The address of symbol `index`, if the sieve shows that it is the object's own plain one.
+    #[inline(always)]
+    pub fn own_address(&self, index: u32) -> Option<usize> {
+        let symbols = &self.object.symbols;
+        let hash = symbols
+            .hash
+            .stored_hashes(index..index.checked_add(1)?)?
+            .next()?;
+        let symbol = symbols.entry(index)?;
+        let is_first = self.linker.sieve.as_ref()?.first_candidate(hash)? >= self.position?;
+        (is_first && symbol.is_plain()).then(|| self.object.image.address(symbol.value()))
     }
 
     fn resolve_afresh(&mut self, index: u32, purpose: Purpose) -> Result<Option<Definition<'a>>> {
@@ -89,7 +112,13 @@ impl<'a> Resolver<'a> {
             .flags
             .contains(elf::DF_SYMBOLIC)
             .then_some(object);
-        let found = first(symbolic, query).or_else(|| first(linker.scope.iter().copied(), query));
+        let found = first(symbolic, query).or_else(|| {
+            let start = linker
+                .sieve
+                .as_ref()
+                .map_or(Some(0), |sieve| sieve.first_candidate(query.hash))?;
+            first(linker.scope.get(start..)?.iter().copied(), query)
+        });
         let rules = Rules {
             host_global: linker.host_global,
             uniques: linker.uniques,

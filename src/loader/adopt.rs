@@ -7,9 +7,10 @@ use crate::host::{self, Module, Stamp};
 use crate::image::Image;
 use crate::link::{Config, DIRECTORY, Kind, Object, Space};
 use crate::search::{Origin, Paths};
+use crate::sorted::Set;
 use crate::sys::file;
 use crate::tls;
-use alloc::{collections::BTreeSet, ffi::CString, sync::Arc, vec::Vec};
+use alloc::{ffi::CString, sync::Arc, vec::Vec};
 
 /// The host's modules as last scanned.
 pub struct Scan {
@@ -38,47 +39,27 @@ impl Scan {
         if self.number > 0 && stamp == self.stamp {
             return Ok(());
         }
-        let (mut known, mut fresh, mut fault) = (Vec::new(), Vec::new(), None);
+        let (mut known, mut fault) = (Vec::new(), None);
         let configs = [Space::BASE, Space::SHARED].map(|space| {
             Arc::new(Config {
                 space,
                 ..Config::default()
             })
         });
-        host::modules(&mut |module| match self
-            .objects
-            .iter()
-            .find(|object| is_same(object, &module))
-        {
-            Some(object) => known.push(object.clone()),
-            None => match adopt(&module, &configs) {
-                Ok(object) => fresh.push(object),
-                // Any other module that we cannot read is merely not shared.
-                Err(error) if known.is_empty() && fresh.is_empty() => {
+        host::modules(&mut |module| {
+            let old = self.objects.iter().find(|object| is_same(object, &module));
+            match old.map_or_else(|| adopt(&module, &configs), |old| Ok(old.clone())) {
+                Ok(object) => known.push(object),
+                Err(error) if module.path.is_empty() => {
                     fault = Some(error.in_object(b"the program"))
                 }
+                // Any other module that we cannot read is merely not shared.
                 Err(_) => {}
-            },
+            }
         });
         fault.map_or(Ok(()), Err)?;
         if self.number == 0 {
-            self.learn(&mut fresh, &configs[1])?;
-        }
-        for mut object in fresh {
-            let origin = if object.path.is_empty() {
-                Origin::Program
-            } else {
-                Origin::of(object.path.to_bytes())
-            };
-            if object.is_present() {
-                object.paths = Paths::new(
-                    &object.dynamic,
-                    origin,
-                    &Paths::default(),
-                    self.libc_directory.as_deref(),
-                )?;
-                known.push(Arc::new(object));
-            }
+            self.learn(&mut known, &configs[1])?;
         }
         self.global = match host::global_scope() {
             Some(handles) => handles
@@ -99,7 +80,7 @@ impl Scan {
     }
 
     /// Finds libc, or in a static host adds the bridge in its place.
-    fn learn(&mut self, objects: &mut Vec<Object>, shared: &Arc<Config>) -> Result<()> {
+    fn learn(&mut self, objects: &mut Vec<Arc<Object>>, shared: &Arc<Config>) -> Result<()> {
         let libc = || objects.iter().filter(|object| host::is_libc(object.name()));
         host::learn(&|name| {
             let query = Query::new(name, None, Purpose::Lookup);
@@ -119,6 +100,7 @@ impl Scan {
                 c"libc.so.6".into(),
                 Image::default(),
                 shared.clone(),
+                |_| Ok(()),
             )?);
         }
         Ok(())
@@ -129,7 +111,7 @@ impl Scan {
         if graph.host_scan == self.number {
             return;
         }
-        let present: BTreeSet<_> = self.objects.iter().map(|object| object.id).collect();
+        let present: Set<_> = self.objects.iter().map(|object| object.id).collect();
         let gone: Vec<_> = graph
             .host
             .iter()
@@ -193,22 +175,30 @@ fn is_same(object: &Object, module: &Module<'_>) -> bool {
 }
 
 /// `configs` are those of the base namespace and of the shared objects.
-fn adopt(module: &Module<'_>, configs: &[Arc<Config>; 2]) -> Result<Object> {
+fn adopt(module: &Module<'_>, configs: &[Arc<Config>; 2]) -> Result<Arc<Object>> {
     let kind = Kind::Host {
         link_map: module.link_map,
         tls_module: module.tls_module,
         may_unload: module.may_unload,
     };
-    let mut object = Object::new(
+    Object::new(
         kind,
         CString::from(module.path),
         Image::adopt(module),
         configs[0].clone(),
-    )?;
-    tls::adopt_own_image(module, &object.image);
-    let name = object.name();
-    if host::is_libc(name) || host::is_glibc_part(name) || name == host::UNWINDER {
-        object.config = configs[1].clone();
-    }
-    Ok(object)
+        |object| {
+            tls::adopt_own_image(module, &object.image);
+            let name = object.name();
+            if host::is_libc(name) || host::is_glibc_part(name) || name == host::UNWINDER {
+                object.config = configs[1].clone();
+            }
+            let origin = match module.path.to_bytes() {
+                b"" => Origin::Program,
+                path if path.contains(&b'/') => Origin::of(path),
+                _ => Origin::Unknown,
+            };
+            object.paths = Paths::new(&object.dynamic, origin, &Paths::default(), None)?;
+            Ok(())
+        },
+    )
 }

@@ -7,9 +7,10 @@ use crate::event::{Event, Phase, Rule};
 use crate::image::Image;
 use crate::link::{Config, Id, Kind, Object, Space};
 use crate::search::{Cache, Contents, Input, Origin, Paths, Searcher};
+use crate::sorted::Map;
 use crate::sys::file;
 use crate::{host, limits};
-use alloc::{collections::BTreeMap, ffi::CString, format, sync::Arc, vec::Vec};
+use alloc::{ffi::CString, format, sync::Arc, vec::Vec};
 use core::sync::atomic::AtomicUsize;
 use object::elf;
 
@@ -25,7 +26,7 @@ pub struct Member {
 #[derive(Default)]
 pub struct Group {
     pub members: Vec<Member>,
-    positions: BTreeMap<Id, usize>,
+    positions: Map<Id, usize>,
     /// The keys that the graph lacks for them.
     pub keys: Keys,
     /// Why it cannot be linked.
@@ -81,7 +82,7 @@ impl Group {
     }
 
     fn add(&mut self, object: Arc<Object>, is_new: bool, parent: Option<usize>) {
-        self.positions.entry(object.id).or_insert_with(|| {
+        self.positions.get_or_insert_with(object.id, || {
             self.members.push(Member {
                 object,
                 is_new,
@@ -123,7 +124,6 @@ impl Group {
 /// dependencies are gathered in the group, so that all can be reported.
 pub fn map(graph: &mut Graph, request: &Request<'_>) -> Result<Group> {
     let mut cache = core::mem::replace(&mut graph.cache, Cache::new());
-    cache.expire();
     let config = &request.config;
     let searcher = Searcher {
         settings: &config.search,
@@ -138,6 +138,7 @@ pub fn map(graph: &mut Graph, request: &Request<'_>) -> Result<Group> {
         group: Group::default(),
     }
     .run();
+    cache.release();
     graph.cache = cache;
     group
 }
@@ -421,7 +422,6 @@ impl Mapper<'_> {
         if host::is_libc(object.name()) {
             return Err(no_libc().in_object(&input.path));
         }
-        let object = Arc::new(object);
         let keys = [
             input.id.map(Key::File),
             object.dynamic.soname.clone().map(Key::Name),
@@ -432,7 +432,7 @@ impl Mapper<'_> {
         Ok((object, input.rule))
     }
 
-    fn map(&self, want: Want<'_>, input: &Input<'_>) -> Result<Object> {
+    fn map(&self, want: Want<'_>, input: &Input<'_>) -> Result<Arc<Object>> {
         let (config, mode) = (&self.request.config, self.request.mode);
         let path = CString::new(input.path.clone()).map_err(|_| {
             Error::new(
@@ -449,13 +449,6 @@ impl Mapper<'_> {
         } else {
             config.clone()
         };
-        let mut object = Object::new(
-            Kind::Mapped,
-            path,
-            Image::map(input, config.memory.as_ref())?,
-            config,
-        )?;
-        check_openable(&object)?;
         // What `dlopen` loads inherits the program's RPATH, and not its caller's.
         let parent = if want.parent.is_some() {
             &want.by.paths
@@ -467,24 +460,28 @@ impl Mapper<'_> {
         } else {
             Origin::of(&input.path)
         };
-        object.paths = Paths::new(
-            &object.dynamic,
-            origin,
-            parent,
-            self.searcher.libc_directory,
-        )?;
-        object.binds_deep = mode.deep_bind && !is_runtime;
-        // A policy on imports has to be enforced before any code runs.
-        if mode.lazy
-            && !(is_runtime
-                || object.dynamic.binds_now()
-                || object.config.import_filter.is_active())
-        {
-            object.late_edges = (0..object.relocations.plt_count())
-                .map(|_| AtomicUsize::new(0))
-                .collect();
-        }
-        Ok(object)
+        let image = Image::map(input, config.memory.as_ref())?;
+        Object::new(Kind::Mapped, path, image, config, |object| {
+            check_openable(object)?;
+            object.paths = Paths::new(
+                &object.dynamic,
+                origin,
+                parent,
+                self.searcher.libc_directory,
+            )?;
+            object.binds_deep = mode.deep_bind && !is_runtime;
+            // A policy on imports has to be enforced before any code runs.
+            if mode.lazy
+                && !(is_runtime
+                    || object.dynamic.binds_now()
+                    || object.config.import_filter.is_active())
+            {
+                object.late_edges = (0..object.relocations.plt_count())
+                    .map(|_| AtomicUsize::new(0))
+                    .collect();
+            }
+            Ok(())
+        })
     }
 
     /// Whether this is the system's own copy of a part of libc. A name alone earns no such trust.

@@ -39,8 +39,8 @@ impl ForkGuard {
     /// stays as it is; one that was being unloaded is left mapped, and can be loaded afresh.
     pub fn forget_other_threads(&mut self) {
         let Some(graph) = &mut self.graph else { return };
-        graph.waiting.clear();
-        for (id, thread) in core::mem::take(&mut graph.busy) {
+        graph.waiting = Default::default();
+        for &(id, thread) in core::mem::take(&mut graph.busy).entries() {
             if thread == arch::thread_pointer() {
                 graph.busy.insert(id, thread);
             } else if let Some(node) = graph

@@ -3,9 +3,10 @@
 use crate::link::{DIRECTORY, Id, Object, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
 use crate::search::Cache;
+use crate::sorted::{Map, Set};
 use crate::sys::file::FileId;
-use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::{sync::Arc, vec::Vec};
+use alloc::collections::BTreeSet;
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 
 /// Something by which a request finds a loaded object.
@@ -64,7 +65,7 @@ pub struct Node {
     pub object: Arc<Object>,
     pub needed: Vec<Edge>,
     /// The other objects that its symbols are bound to.
-    pub providers: BTreeSet<Id>,
+    pub providers: Set<Id>,
     pub keys: Vec<Key>,
     pub handles: usize,
     pub pin: Option<Pin>,
@@ -78,7 +79,7 @@ impl Node {
             _frames: None,
             object,
             needed,
-            providers: BTreeSet::new(),
+            providers: Set::new(),
             keys: Vec::new(),
             handles: 0,
             pin: None,
@@ -94,13 +95,13 @@ impl Node {
     /// Everything that it holds. Each item is counted once in that object's `holds`.
     pub fn targets(&self) -> impl Iterator<Item = Id> {
         self.dependencies()
-            .chain(self.providers.iter().copied())
+            .chain(self.providers.iter())
             .chain(self.object.late_targets())
     }
 }
 
 pub struct Graph {
-    pub nodes: BTreeMap<Id, Node>,
+    pub nodes: Map<Id, Box<Node>>,
     pub keys: Keys,
     /// The host's objects, the program first.
     pub host: Vec<Arc<Object>>,
@@ -111,11 +112,11 @@ pub struct Graph {
     pub libc_directory: Option<Vec<u8>>,
     pub cache: Cache,
     /// The thread that is running each object's constructors, or unloading it.
-    pub busy: BTreeMap<Id, usize>,
+    pub busy: Map<Id, usize>,
     /// The object that each blocked thread waits for.
-    pub waiting: BTreeMap<usize, Id>,
+    pub waiting: Map<usize, Id>,
     /// Closed objects that were waiting for `thread_local` destructors when last looked at.
-    pub lingering: BTreeSet<Id>,
+    pub lingering: Set<Id>,
     /// Counts the holds taken under the lock, so that an unloading can tell when to look again.
     pub revision: u64,
     pub is_exiting: bool,
@@ -124,16 +125,16 @@ pub struct Graph {
 impl Graph {
     pub const fn new() -> Self {
         Self {
-            nodes: BTreeMap::new(),
+            nodes: Map::new(),
             keys: Keys(BTreeSet::new()),
             host: Vec::new(),
             host_scan: 0,
             unpatched: Vec::new(),
             libc_directory: None,
             cache: Cache::new(),
-            busy: BTreeMap::new(),
-            waiting: BTreeMap::new(),
-            lingering: BTreeSet::new(),
+            busy: Map::new(),
+            waiting: Map::new(),
+            lingering: Set::new(),
             revision: 0,
             is_exiting: false,
         }
@@ -147,10 +148,11 @@ impl Graph {
     pub fn insert(&mut self, nodes: Vec<Node>) {
         let targets: Vec<_> = nodes
             .iter()
-            .flat_map(|node| node.dependencies().chain(node.providers.iter().copied()))
+            .flat_map(|node| node.dependencies().chain(node.providers.iter()))
             .collect();
-        self.nodes
-            .extend(nodes.into_iter().map(|node| (node.object.id, node)));
+        for node in nodes {
+            self.nodes.insert(node.object.id, Box::new(node));
+        }
         for target in targets.iter().filter_map(|id| self.nodes.get(id)) {
             target.object.holds.fetch_add(1, SeqCst);
         }
@@ -185,7 +187,7 @@ impl Graph {
         );
         let held = nodes
             .iter()
-            .flat_map(Node::targets)
+            .flat_map(|node| node.targets())
             .filter_map(|id| self.nodes.get(&id));
         held.map(|node| {
             node.object.holds.fetch_sub(1, SeqCst);

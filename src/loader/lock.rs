@@ -79,8 +79,8 @@ pub fn while_busy<R>(graph: &mut Locked, ids: &[Id], work: impl FnOnce(&mut Lock
             }
         }
     }
-    graph
-        .busy
-        .extend(ids.iter().map(|&id| (id, arch::thread_pointer())));
+    for &id in ids {
+        graph.busy.insert(id, arch::thread_pointer());
+    }
     work(Busy(graph, ids).0)
 }

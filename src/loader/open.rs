@@ -7,10 +7,11 @@ use super::handle::Handle;
 use super::lock::{self, Locked};
 use super::order;
 use crate::error::{Error, Result};
-use crate::link::{Config, DIRECTORY, Id, Linked, Linker, Object, Scope, Services, Space};
+use crate::link::{Config, DIRECTORY, Id, Linked, Linker, Object, Scope, Services, Sieve, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder};
 use crate::search::Source;
-use alloc::{collections::BTreeSet, sync::Arc, vec::Vec};
+use crate::sorted::Set;
+use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::DF_1_NODELETE;
 
@@ -132,9 +133,10 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
             rules.uniques.to_vec(),
         )
     });
-    let linker = |scope: Vec<_>| {
+    let linker = |scope: Vec<_>, lookups| {
         let (services, observer) = (request.services, &request.config.observer);
         Linker {
+            sieve: Sieve::new(&scope, lookups),
             scope,
             host_global: &host_global,
             uniques: &old_uniques,
@@ -149,13 +151,19 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
     } else {
         (&global, &scope)
     };
-    let mut seen = BTreeSet::new();
+    // Supplied memory means no `mmap`, and so no sieve.
+    let mapped = group
+        .new_objects()
+        .filter(|object| object.config.memory.is_none());
+    let lookups = mapped.map(|object| object.eager_lookups()).sum();
+    let mut seen = Set::new();
     let ordinary = linker(
         first
             .iter()
             .chain(second)
             .filter(|object| seen.insert(object.id))
             .collect(),
+        lookups,
     );
     // A part of libc outlives this open and serves every namespace, so it binds to nothing else.
     let runtime = linker(
@@ -163,6 +171,7 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
             .iter()
             .chain(scope.iter().filter(|object| object.is_runtime()))
             .collect(),
+        0,
     );
 
     let (mut objects, mut uniques, mut faults) = (Vec::new(), Vec::new(), Vec::new());
@@ -231,15 +240,13 @@ fn publish(
         .iter()
         .map(|object| (object.id, Pin::UniqueSymbols));
     for (id, pin) in pins.chain(request.mode.no_delete.then_some((root.id, Pin::NoDelete))) {
-        graph
-            .nodes
-            .entry(id)
-            .and_modify(|node| node.pin = node.pin.or(Some(pin)));
+        if let Some(node) = graph.nodes.get_mut(&id) {
+            node.pin = node.pin.or(Some(pin));
+        }
     }
-    graph
-        .nodes
-        .entry(root.id)
-        .and_modify(|node| node.handles += 1);
+    if let Some(node) = graph.nodes.get_mut(&root.id) {
+        node.handles += 1;
+    }
     graph.revision += 1;
     Ok(scope)
 }

@@ -2,7 +2,8 @@
 
 use super::graph::Graph;
 use crate::link::Id;
-use alloc::{collections::BTreeSet, vec::Vec};
+use crate::sorted::Set;
+use alloc::vec::Vec;
 
 /// `ids` with each after the ones that it leads to, and otherwise in the order given.
 /// It keeps its own stack, so a long chain needs no more of the thread's than a short one.
@@ -10,10 +11,10 @@ fn targets_first<I: Iterator<Item = Id>>(ids: Vec<Id>, targets: impl Fn(Id) -> I
     if ids.len() < 2 {
         return ids;
     }
-    let mut unvisited: BTreeSet<Id> = ids.iter().copied().collect();
+    let mut unvisited: Set<Id> = ids.iter().rev().copied().collect();
     let (mut order, mut path) = (Vec::with_capacity(ids.len()), Vec::new());
     for id in ids {
-        path.extend(unvisited.take(&id).map(|id| (id, targets(id))));
+        path.extend(unvisited.remove(&id).then(|| (id, targets(id))));
         while let Some((current, rest)) = path.last_mut() {
             match rest.find(|next| unvisited.remove(next)) {
                 Some(next) => path.push((next, targets(next))),
@@ -34,7 +35,8 @@ pub fn for_constructors<I: Iterator<Item = Id>>(
     dependencies: impl Fn(Id) -> I,
 ) -> Vec<Id> {
     let mut order = targets_first(loaded.iter().rev().copied().collect(), dependencies);
-    order.sort_by_key(|id| Some(id) == loaded.first());
+    order.retain(|id| Some(id) != loaded.first());
+    order.extend(loaded.first());
     order
 }
 

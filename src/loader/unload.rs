@@ -5,7 +5,7 @@ use super::lock::{self, Locked};
 use super::order;
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::link::{DIRECTORY, Id, Services};
-use alloc::collections::{BTreeMap, BTreeSet};
+use crate::sorted::{Map, Set};
 use alloc::{ffi::CString, vec::Vec};
 use core::fmt;
 use core::sync::atomic::Ordering::SeqCst;
@@ -65,7 +65,7 @@ pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
         _ => {}
     }
     let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
-        .into_iter()
+        .iter()
         .chain([id])
         .collect();
     while !suspects.is_empty() && !graph.is_exiting {
@@ -85,27 +85,27 @@ fn is_root(node: &Node) -> bool {
 
 /// Those of `candidates` that nothing outside them can reach. The work depends on their number
 /// alone: an object is held from outside if it has more holds than the candidates account for.
-fn unreachable(graph: &mut Graph, mut candidates: BTreeSet<Id>) -> BTreeSet<Id> {
+fn unreachable(graph: &mut Graph, mut candidates: Set<Id>) -> Set<Id> {
     let Graph {
         nodes, lingering, ..
     } = graph;
-    let mut inside = BTreeMap::<Id, usize>::new();
+    let mut inside = Map::<Id, usize>::new();
     for target in candidates
         .iter()
-        .flat_map(|id| nodes[id].targets())
+        .flat_map(|id| nodes[&id].targets())
         .filter(|target| candidates.contains(target))
     {
-        *inside.entry(target).or_default() += 1;
+        *inside.get_or_insert_with(target, || 0) += 1;
     }
     let mut held = Vec::new();
-    for (id, node) in candidates.iter().map(|id| (id, &nodes[id])) {
+    for (id, node) in candidates.iter().map(|id| (id, &nodes[&id])) {
         if node.object.thread_holds.load(SeqCst) > 0 {
-            lingering.insert(*id);
-            held.push(*id);
+            lingering.insert(id);
+            held.push(id);
         } else if is_root(node)
-            || node.object.holds.load(SeqCst) > inside.get(id).copied().unwrap_or(0)
+            || node.object.holds.load(SeqCst) > inside.get(&id).copied().unwrap_or(0)
         {
-            held.push(*id);
+            held.push(id);
         }
     }
     while let Some(id) = held.pop() {
@@ -117,8 +117,8 @@ fn unreachable(graph: &mut Graph, mut candidates: BTreeSet<Id>) -> BTreeSet<Id> 
 }
 
 /// Marks what has become unreachable, among `suspects` and the objects that they hold.
-fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> BTreeSet<Id> {
-    let mut candidates = BTreeSet::new();
+fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> Set<Id> {
+    let mut candidates = Set::new();
     while let Some(id) = suspects.pop() {
         if let Some(node) = graph
             .nodes
@@ -135,7 +135,7 @@ fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> BTreeSet<Id> {
     }
     doomed
         .iter()
-        .for_each(|id| graph.nodes[id].object.is_doomed.store(true, SeqCst));
+        .for_each(|id| graph.nodes[&id].object.is_doomed.store(true, SeqCst));
     // A lazy binding that began before the marks were set may still add an edge.
     DIRECTORY.update(|_| {});
     reprieve(graph, doomed)
@@ -143,10 +143,10 @@ fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> BTreeSet<Id> {
 
 /// Those of `doomed` that are still unreachable. The rest go back to normal life, unless their
 /// destructors have run: then they stay mapped, and a new open loads a new copy.
-fn reprieve(graph: &mut Graph, doomed: BTreeSet<Id>) -> BTreeSet<Id> {
+fn reprieve(graph: &mut Graph, doomed: Set<Id>) -> Set<Id> {
     let still = unreachable(graph, doomed.clone());
-    for &id in doomed.difference(&still) {
-        let Node { object, state, .. } = &graph.nodes[&id];
+    for id in doomed.iter().filter(|id| !still.contains(id)) {
+        let Node { object, state, .. } = &*graph.nodes[&id];
         object.is_doomed.store(false, SeqCst);
         if *state == State::Finalised {
             DIRECTORY.update(|directory| directory.demote(object));
@@ -157,11 +157,11 @@ fn reprieve(graph: &mut Graph, doomed: BTreeSet<Id>) -> BTreeSet<Id> {
 }
 
 /// Runs the destructors of `doomed`, removes them, and gives the objects that they held.
-fn unload(graph: &mut Locked, mut doomed: BTreeSet<Id>, services: &Services) -> Vec<Id> {
+fn unload(graph: &mut Locked, mut doomed: Set<Id>, services: &Services) -> Vec<Id> {
     if doomed.is_empty() {
         return Vec::new();
     }
-    let order = order::for_destructors(graph, doomed.iter().copied());
+    let order = order::for_destructors(graph, doomed.iter());
     lock::while_busy(graph, &order, |graph| {
         for id in &order {
             let revision = graph.revision;
@@ -173,7 +173,7 @@ fn unload(graph: &mut Locked, mut doomed: BTreeSet<Id>, services: &Services) -> 
                 doomed = reprieve(graph, core::mem::take(&mut doomed));
             }
         }
-        let gone: Vec<_> = reprieve(graph, doomed).into_iter().collect();
+        let gone: Vec<_> = reprieve(graph, doomed).iter().rev().collect();
         graph.remove(&gone)
     })
 }

@@ -1,14 +1,15 @@
 //! `/etc/ld.so.cache`. A damaged cache is treated as one without the name.
 
-use crate::sys::file::{self, Offset, Status};
+use crate::sys::Bytes;
+use crate::sys::file::{self, Status};
 use crate::{arch, limits};
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 use core::cmp::Ordering;
 use core::ffi::CStr;
 use rustix::fd::AsFd;
 
 const PATH: &[u8] = b"/etc/ld.so.cache";
-const LARGEST: usize = 64 << 20;
+const REMEMBERED: usize = 256;
 const MAGIC: &[u8] = b"glibc-ld.so.cache1.1";
 /// Before glibc 2.32 a table in an older format came first.
 const OLD_MAGIC: &[u8] = b"ld.so-1.7.0";
@@ -19,45 +20,61 @@ const HWCAPS_SECTION: usize = 1;
 /// In the high half of an entry's `hwcap`: the low half indexes the `glibc-hwcaps` names.
 const NAMED_HWCAP: usize = 1 << 30;
 
-/// A copy of the file, read again when `ldconfig` has replaced it.
+/// The answers that the file has given, which hold until `ldconfig` replaces it.
+/// The file itself is mapped only during an open.
 pub struct Cache {
-    bytes: Vec<u8>,
     status: Option<Status>,
+    answers: Vec<(Vec<u8>, Vec<u8>)>,
     is_current: bool,
+    view: Option<Bytes>,
 }
 
 impl Cache {
     pub const fn new() -> Self {
         Self {
-            bytes: Vec::new(),
             status: None,
+            answers: Vec::new(),
             is_current: false,
+            view: None,
         }
     }
 
-    /// Makes the next search check the file.
-    pub fn expire(&mut self) {
-        self.is_current = false;
+    /// Ends an open: unmaps the file, and makes the next search check it.
+    pub fn release(&mut self) {
+        (self.view, self.is_current) = (None, false);
     }
 
     pub fn find(&mut self, name: &[u8]) -> Option<&[u8]> {
-        if !self.is_current && (self.status.is_none() || self.status != file::status_at(PATH)) {
-            (self.bytes, self.status) =
-                read().map_or((Vec::new(), None), |(bytes, status)| (bytes, Some(status)));
+        if !(self.is_current || self.answers.is_empty()) {
+            self.note(file::status_at(PATH));
         }
-        self.is_current = true;
-        lookup(&self.bytes, name)
+        let position = self
+            .answers
+            .iter()
+            .position(|(known, _)| known == name)
+            .or_else(|| self.ask(name))?;
+        Some(&self.answers[position].1)
     }
-}
 
-fn read() -> Option<(Vec<u8>, Status)> {
-    let file = file::open(PATH).ok()?;
-    let status = file::status(file.as_fd())
-        .ok()
-        .filter(|status| status.size <= LARGEST)?;
-    let mut bytes = vec![0; status.size];
-    file::read_at(file.as_fd(), &mut bytes, Offset(0)).ok()?;
-    Some((bytes, status))
+    fn note(&mut self, status: Option<Status>) {
+        if status != self.status || self.answers.len() >= REMEMBERED {
+            self.answers.clear();
+        }
+        (self.status, self.is_current) = (status, true);
+    }
+
+    /// Gives the position of the new answer.
+    fn ask(&mut self, name: &[u8]) -> Option<usize> {
+        if self.view.is_none() {
+            let file = file::open(PATH).ok()?;
+            let status = file::status(file.as_fd()).ok()?;
+            self.note(Some(status));
+            self.view = Some(Bytes::of_file(file.as_fd(), status.size)?);
+        }
+        let path = lookup(self.view.as_ref()?, name)?;
+        self.answers.push((name.to_vec(), path.to_vec()));
+        Some(self.answers.len() - 1)
+    }
 }
 
 fn number(bytes: &[u8], offset: usize) -> Option<usize> {

@@ -1,5 +1,6 @@
 //! Immutable bytes that keep their memory alive.
 
+use super::{Access, Mapping, file::Offset};
 use alloc::{sync::Arc, vec::Vec};
 use core::ops::Deref;
 
@@ -21,6 +22,14 @@ impl Bytes {
         // SAFETY: the caller's promise.
         let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, length) };
         Self { bytes, owner }
+    }
+
+    /// A view of a system file that is replaced by renaming, and never rewritten.
+    pub fn of_file(file: rustix::fd::BorrowedFd<'_>, size: usize) -> Option<Self> {
+        let length = size.next_multiple_of(super::page_size());
+        let mapping = Mapping::file(file, Offset(0), length, Access::READ).ok()?;
+        // SAFETY: the mapping covers the file, which does not change.
+        Some(unsafe { Self::new(mapping.start(), size, Some(Arc::new(mapping))) })
     }
 
     /// The part from `offset` on.

@@ -23,6 +23,7 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 /// or `None` where the blocks lie below the thread pointer (variant II).
 pub const TLS_GAP: Option<usize> = None;
 
+#[inline]
 pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
     use {RelocationKind as Kind, Width::*};
     Some(match number {
