@@ -74,5 +74,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Phase, Rule};
 pub use loader::Holder;
 pub use search::Source;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub use search::cache_lookup;
 pub use sys::{Access, Memory};
 pub use tls::{StaticTls, static_tls};

@@ -6,6 +6,8 @@ mod paths;
 mod source;
 
 pub use cache::Cache;
+#[cfg(fuzzing)]
+pub use cache::lookup as cache_lookup;
 pub use paths::{Origin, Paths};
 pub use source::{Contents, Input, Source};
 
