@@ -140,6 +140,13 @@ impl Error {
         self
     }
 
+    /// Adds the failure of one alternative or part, indented, and takes over its missing symbols.
+    pub(crate) fn because(mut self, reason: &Error) -> Self {
+        let symbols = reason.missing_symbols().map(<[u8]>::to_vec);
+        self.0.symbols.extend(symbols);
+        self.note(reason.to_string().replace('\n', "\n  "))
+    }
+
     /// Fails with all of `faults` as one error, if there are any.
     pub(crate) fn all(faults: Vec<Error>) -> Result<()> {
         let mut flat = Vec::new();

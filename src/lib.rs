@@ -79,3 +79,9 @@ pub use search::Source;
 pub use search::cache_lookup;
 pub use sys::{Access, Memory};
 pub use tls::{StaticTls, static_tls};
+
+/// What [`bindings!`] expands to. No part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::api::table::{Binder, Entry, Owner};
+}

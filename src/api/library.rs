@@ -150,7 +150,7 @@ unsafe impl<T: Sync> Sync for Symbol<'_, T> {}
 
 impl<T> Symbol<'_, T> {
     #[inline]
-    fn new(address: NonNull<c_void>) -> Self {
+    pub(super) fn new(address: NonNull<c_void>) -> Self {
         const {
             let is_pointer =
                 size_of::<T>() == size_of::<usize>() && align_of::<T>() <= align_of::<usize>();

@@ -1,13 +1,28 @@
 //! The public types.
 
+mod bundle;
+mod candidates;
 mod library;
 mod location;
+mod macros;
 mod name;
 mod namespace;
 mod options;
+mod platform;
+#[cfg(feature = "std")]
+mod profile;
+pub(crate) mod table;
 
+pub use bundle::{Bundle, BundleBuilder};
+pub use candidates::Candidates;
 pub use library::{Library, Symbol};
 pub use location::{Location, locate};
 pub use name::Name;
 pub use namespace::Namespace;
 pub use options::Options;
+pub use platform::Platform;
+#[cfg(feature = "std")]
+pub use profile::{Profile, Span, Total};
+#[cfg(feature = "std")]
+pub use table::LoadOnce;
+pub use table::{Bindings, Exports};
