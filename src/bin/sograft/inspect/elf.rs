@@ -1,0 +1,314 @@
+//! ELF: exports, versions, thread-local storage and hardening.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use goblin::container::{Container, Ctx};
+use goblin::elf::dynamic::*;
+use goblin::elf::header::{EM_AARCH64, machine_to_str};
+use goblin::elf::program_header::*;
+use goblin::elf::section_header::*;
+use goblin::elf::sym::*;
+use goblin::elf::symver::{VER_FLG_BASE, VerdefSection, VerneedSection, VersymSection};
+use goblin::elf::{Elf, reloc};
+use serde::Serialize;
+
+use super::{Export, Image, field};
+use crate::file::Parsed;
+use crate::text::{Text, list};
+
+pub(super) fn read(bytes: &[u8]) -> Parsed<Image> {
+    let elf = parse(bytes)?;
+    let texts = |names: &[&str]| names.iter().copied().map(Text::from).collect();
+    Ok(Image {
+        format: if elf.is_64 { "ELF64" } else { "ELF32" },
+        machine: machine_to_str(elf.header.e_machine),
+        name: elf.soname.map(Text::from),
+        dependencies: texts(&elf.libraries),
+        exports: exports(&elf),
+        elf: Some(Details {
+            rpath: texts(&elf.rpaths),
+            runpath: texts(&elf.runpaths),
+            defined_versions: defined_versions(&elf).into_values().collect(),
+            needed_versions: needed_versions(&elf),
+            tls: Tls::of(&elf),
+            hardening: Hardening::of(&elf, bytes),
+        }),
+        ..Image::default()
+    })
+}
+
+pub fn exports_of(bytes: &[u8]) -> Parsed<Vec<Export>> {
+    Ok(exports(&parse(bytes)?))
+}
+
+/// Parses a file, with versions from its dynamic section: a library needs no section headers.
+fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
+    let mut elf = Elf::parse(bytes)?;
+    let table = |sh_type, address_tag, count_tag| {
+        let address = tag(&elf, address_tag)?;
+        let mut segments = elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
+        segments.find_map(|segment| {
+            let skipped = address.checked_sub(segment.p_vaddr)?;
+            Some(SectionHeader {
+                sh_type,
+                sh_offset: segment.p_offset.checked_add(skipped)?,
+                sh_size: segment
+                    .p_filesz
+                    .checked_sub(skipped)
+                    .filter(|&size| size > 0)?,
+                sh_info: tag(&elf, count_tag).unwrap_or(0) as u32,
+                ..SectionHeader::default()
+            })
+        })
+    };
+    let tables = [
+        table(SHT_GNU_VERSYM, DT_VERSYM, DT_NULL),
+        table(SHT_GNU_VERDEF, DT_VERDEF, DT_VERDEFNUM),
+        table(SHT_GNU_VERNEED, DT_VERNEED, DT_VERNEEDNUM),
+    ];
+    let tables: Vec<_> = tables.into_iter().flatten().collect();
+    let container: Container = elf.header.container()?;
+    let context = Ctx::new(container, elf.header.endianness()?);
+    elf.versym = VersymSection::parse(bytes, &tables, context)?;
+    elf.verdef = VerdefSection::parse(bytes, &tables, context)?;
+    elf.verneed = VerneedSection::parse(bytes, &tables, context)?;
+    Ok(elf)
+}
+
+fn tag(elf: &Elf<'_>, wanted: u64) -> Option<u64> {
+    let mut entries = elf.dynamic.as_ref()?.dyns.iter();
+    entries
+        .find(|entry| entry.d_tag == wanted)
+        .map(|entry| entry.d_val)
+}
+
+fn has_flag(elf: &Elf<'_>, flags_tag: u64, flag: u64) -> bool {
+    tag(elf, flags_tag).is_some_and(|flags| flags & flag != 0)
+}
+
+fn segment<'a>(elf: &'a Elf<'_>, kind: u32) -> Option<&'a ProgramHeader> {
+    elf.program_headers.iter().find(|it| it.p_type == kind)
+}
+
+fn string<'a>(elf: &Elf<'a>, offset: usize) -> &'a str {
+    elf.dynstrtab.get_at(offset).unwrap_or_default()
+}
+
+/// By version index, without the one that only names the file.
+fn defined_versions(elf: &Elf<'_>) -> BTreeMap<u16, Text> {
+    let versions = elf.verdef.iter().flatten();
+    let versions = versions.filter(|version| version.vd_flags & VER_FLG_BASE == 0);
+    let named = versions.filter_map(|version| {
+        let name = version.iter().next()?.vda_name;
+        Some((version.vd_ndx, string(elf, name).into()))
+    });
+    named.collect()
+}
+
+fn needed_versions(elf: &Elf<'_>) -> Vec<Needed> {
+    let files = elf.verneed.iter().flatten();
+    let needed = files.map(|file| Needed {
+        library: string(elf, file.vn_file).into(),
+        versions: file
+            .iter()
+            .map(|it| string(elf, it.vna_name).into())
+            .collect(),
+    });
+    needed.collect()
+}
+
+fn exports(elf: &Elf<'_>) -> Vec<Export> {
+    let versions = defined_versions(elf);
+    let export = |(index, symbol): (usize, Sym)| {
+        let is_defined = symbol.st_shndx != SHN_UNDEF as usize && symbol.st_bind() != STB_LOCAL;
+        if !is_defined || !matches!(symbol.st_visibility(), STV_DEFAULT | STV_PROTECTED) {
+            return None;
+        }
+        let mut export = Export::new(string(elf, symbol.st_name));
+        if let Some(entry) = elf.versym.as_ref().and_then(|table| table.get_at(index)) {
+            export.version = versions.get(&entry.version()).cloned();
+            export.hidden = entry.is_hidden();
+        }
+        export.kind = Some(match symbol.st_type() {
+            STT_FUNC => "function",
+            STT_GNU_IFUNC => "ifunc",
+            STT_OBJECT | STT_COMMON => "variable",
+            STT_TLS => "tls",
+            _ => "untyped",
+        });
+        // GNU ld adds a symbol for each version's own name.
+        Some(export).filter(|export| export.version.as_ref() != Some(&export.name))
+    };
+    elf.dynsyms.iter().enumerate().filter_map(export).collect()
+}
+
+#[derive(Serialize)]
+pub(super) struct Details {
+    rpath: Vec<Text>,
+    runpath: Vec<Text>,
+    defined_versions: Vec<Text>,
+    needed_versions: Vec<Needed>,
+    tls: Tls,
+    hardening: Hardening,
+}
+
+#[derive(Serialize)]
+struct Needed {
+    library: Text,
+    versions: Vec<Text>,
+}
+
+#[derive(Serialize)]
+struct Tls {
+    bytes: u64,
+    align: u64,
+    /// How the library's code reaches thread-local variables, its own or those of others.
+    models: BTreeSet<&'static str>,
+}
+
+impl Tls {
+    fn of(elf: &Elf<'_>) -> Tls {
+        // Every psABI builds the names of its TLS relocations from the same stems.
+        const MODELS: [(&str, &str); 4] = [
+            ("_DTPMOD", "dynamic"),
+            ("DESC", "descriptors"),
+            ("_TPOFF", "initial-exec"),
+            ("_TPREL", "initial-exec"),
+        ];
+        let tables = [&elf.dynrelas, &elf.dynrels, &elf.pltrelocs];
+        let kinds: BTreeSet<_> = tables.into_iter().flatten().map(|it| it.r_type).collect();
+        let models = kinds.into_iter().filter_map(|kind| {
+            let name = reloc::r_to_str(kind, elf.header.e_machine);
+            Some(MODELS.iter().find(|(stem, _)| name.contains(stem))?.1)
+        });
+        let block = segment(elf, PT_TLS);
+        Tls {
+            bytes: block.map_or(0, |block| block.p_memsz),
+            align: block.map_or(0, |block| block.p_align),
+            models: models.collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Hardening {
+    relro: &'static str,
+    executable_stack: bool,
+    writable_code: bool,
+    text_relocations: bool,
+    stack_protector: bool,
+    fortified: bool,
+    control_flow: Vec<&'static str>,
+}
+
+impl Hardening {
+    fn of(elf: &Elf<'_>, bytes: &[u8]) -> Hardening {
+        let binds_now = tag(elf, DT_BIND_NOW).is_some()
+            || has_flag(elf, DT_FLAGS, DF_BIND_NOW)
+            || has_flag(elf, DT_FLAGS_1, DF_1_NOW);
+        let names = || elf.dynsyms.iter().map(|symbol| string(elf, symbol.st_name));
+        let is_writable_code =
+            |it: &ProgramHeader| it.p_type == PT_LOAD && it.is_write() && it.is_executable();
+        Hardening {
+            relro: match (segment(elf, PT_GNU_RELRO), binds_now) {
+                (None, _) => "none",
+                (Some(_), false) => "partial",
+                (Some(_), true) => "full",
+            },
+            // Without the header, the default of old toolchains holds, except on AArch64.
+            executable_stack: segment(elf, PT_GNU_STACK).map_or(
+                elf.header.e_machine != EM_AARCH64,
+                ProgramHeader::is_executable,
+            ),
+            writable_code: elf.program_headers.iter().any(is_writable_code),
+            text_relocations: tag(elf, DT_TEXTREL).is_some() || has_flag(elf, DT_FLAGS, DF_TEXTREL),
+            stack_protector: names().any(|name| name == "__stack_chk_fail"),
+            fortified: names().any(|name| name.starts_with("__") && name.ends_with("_chk")),
+            control_flow: control_flow(elf, bytes),
+        }
+    }
+}
+
+/// The branch and return protections that the GNU property note declares.
+fn control_flow(elf: &Elf<'_>, bytes: &[u8]) -> Vec<&'static str> {
+    const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
+    const X86_FEATURE_1_AND: u32 = 0xc000_0002;
+    const AARCH64_FEATURE_1_AND: u32 = 0xc000_0000;
+    let (wanted, names) = match elf.header.e_machine {
+        EM_AARCH64 => (AARCH64_FEATURE_1_AND, ["BTI", "PAC"]),
+        _ => (X86_FEATURE_1_AND, ["IBT", "SHSTK"]),
+    };
+    let notes = elf.iter_note_headers(bytes).into_iter().flatten();
+    let mut notes = notes.map_while(Result::ok);
+    let note = notes.find(|note| note.n_type == NT_GNU_PROPERTY_TYPE_0 && note.name == "GNU");
+    let words = note.map_or(&[][..], |note| note.desc).as_chunks().0;
+    let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
+
+    // A property is its type, its size in bytes, and its data padded to a pointer's size.
+    let mut rest = &words[..];
+    while let [kind, size, data @ ..] = rest {
+        if let Some(bits) = data.first().filter(|_| *kind == wanted) {
+            let set = (0..).zip(names).filter(|(bit, _)| bits >> bit & 1 != 0);
+            return set.map(|(_, name)| name).collect();
+        }
+        let padded = (*size as usize).next_multiple_of(if elf.is_64 { 8 } else { 4 });
+        rest = data.get(padded / 4..).unwrap_or_default();
+    }
+    Vec::new()
+}
+
+impl Details {
+    pub(super) fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (label, paths) in [("rpath", &self.rpath), ("runpath", &self.runpath)] {
+            if !paths.is_empty() {
+                field(out, label, list(paths))?;
+            }
+        }
+        field(out, "versions", list(&self.defined_versions))?;
+        for Needed { library, versions } in &self.needed_versions {
+            field(
+                out,
+                "needs",
+                format_args!("{} from {library}", list(versions)),
+            )?;
+        }
+        let Tls {
+            bytes,
+            align,
+            models,
+        } = &self.tls;
+        match (bytes, list(models)) {
+            (0, models) => field(out, "tls", format_args!("no block; access: {models}"))?,
+            (_, models) => field(
+                out,
+                "tls",
+                format_args!("{bytes} bytes aligned to {align}; access: {models}"),
+            )?,
+        }
+        let hardening = &self.hardening;
+        let present = |flags: &[(bool, &'static str)]| -> Vec<&str> {
+            flags
+                .iter()
+                .filter(|flag| flag.0)
+                .map(|flag| flag.1)
+                .collect()
+        };
+        let mut strengths = present(&[
+            (hardening.relro == "full", "full RELRO"),
+            (hardening.relro == "partial", "partial RELRO"),
+            (!hardening.executable_stack, "non-executable stack"),
+            (hardening.stack_protector, "stack protector"),
+            (hardening.fortified, "fortified calls"),
+        ]);
+        strengths.extend(&hardening.control_flow);
+        let weaknesses = present(&[
+            (hardening.relro == "none", "no RELRO"),
+            (hardening.executable_stack, "executable stack"),
+            (hardening.writable_code, "writable code"),
+            (hardening.text_relocations, "text relocations"),
+        ]);
+        field(out, "hardening", list(strengths))?;
+        field(out, "weaknesses", list(weaknesses))
+    }
+}
