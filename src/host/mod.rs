@@ -11,6 +11,8 @@ mod glibc;
 mod hosted;
 #[cfg(all(feature = "std", target_env = "musl"))]
 mod musl;
+#[cfg(all(feature = "std", target_env = "musl"))]
+mod musl_debugger;
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
 mod single_module;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
@@ -25,7 +27,7 @@ pub use glibc::at_thread_exit;
 #[cfg(feature = "std")]
 pub use hosted::*;
 #[cfg(all(feature = "std", target_env = "musl"))]
-pub use musl::*;
+pub use {musl::*, musl_debugger::debugger_record};
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
 pub use single_module::*;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]

@@ -100,8 +100,3 @@ pub fn run_thread_destructors() {
         }
     }
 }
-
-/// There is no record that debuggers read.
-pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
-    None
-}

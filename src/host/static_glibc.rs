@@ -23,7 +23,16 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     unsafe { lists.walk(visit) }
 }
 
-/// The `r_debug_extended` that debuggers read, given the program's `DT_DEBUG`.
-pub fn debugger_record(dt_debug: usize) -> Option<usize> {
-    Some(dt_debug)
+/// The `r_debug_extended` that debuggers read, which came with glibc 2.35. A program that is not
+/// position-independent has no `DT_DEBUG`, and glibc leaves its record empty until asked.
+pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
+    unsafe extern "C" {
+        safe fn gnu_get_libc_version() -> *const core::ffi::c_char;
+        fn _dl_debug_initialize(loader_base: usize, namespace: isize) -> usize;
+    }
+    // SAFETY: the version is a constant string, and the record is filled only where it is empty.
+    unsafe {
+        let version = core::ffi::CStr::from_ptr(gnu_get_libc_version());
+        (version != c"2.34").then(|| _dl_debug_initialize(0, 0))
+    }
 }

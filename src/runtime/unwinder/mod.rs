@@ -11,6 +11,8 @@
 mod redirect;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 mod register;
+#[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
+mod portable;
 
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 pub use redirect::redirect;

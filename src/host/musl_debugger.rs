@@ -1,0 +1,52 @@
+//! A record for debuggers in a static musl program, which comes without one.
+
+use super::LinkMap;
+use crate::elf::Layout;
+use crate::sys::Once;
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+/// `struct r_debug_extended`, as words. Debuggers find it by this name when there is no `DT_DEBUG`.
+#[unsafe(export_name = "_r_debug")]
+static RECORD: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
+
+/// In a static program, debuggers put their breakpoint on the function of this name.
+#[unsafe(export_name = "_dl_debug_state")]
+#[inline(never)]
+extern "C" fn changed() {
+    // Keeps calls from being removed, and the body from being merged with another function's.
+    core::hint::black_box(&RECORD);
+}
+
+/// The `r_debug_extended` that debuggers read. It lists the program alone.
+pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
+    static PROGRAM: Once<LinkMap> = Once::new();
+    let record = &raw const RECORD as usize;
+    if PROGRAM.get().is_none() {
+        super::modules(&mut |program| {
+            let dynamic = Layout::read(program.headers).dynamic;
+            let dynamic = dynamic.map_or(0, |span| program.bias + span.start.0);
+            let (bias, path) = (program.bias, program.path.as_ptr() as usize);
+            PROGRAM.set_with(|| Some(LinkMap { bias, path, dynamic, ..LinkMap::default() }));
+            // SAFETY: it is the program's dynamic section, which a static musl never protects.
+            unsafe { set_dt_debug(dynamic as *mut [usize; 2], record) };
+        });
+        let [version, first, breakpoint, ..] = &RECORD;
+        first.store(core::ptr::from_ref(PROGRAM.get()?) as usize, SeqCst);
+        breakpoint.store(changed as *const () as usize, SeqCst);
+        version.store(1, SeqCst);
+    }
+    Some(record)
+}
+
+/// # Safety
+/// `entry` must be null or a dynamic section that is writable if it has a `DT_DEBUG`.
+unsafe fn set_dt_debug(mut entry: *mut [usize; 2], record: usize) {
+    const DT_DEBUG: usize = 21;
+    // SAFETY: the caller's promise; the section ends with a zero tag.
+    while let Some([tag @ (1..), value]) = unsafe { entry.as_mut() } {
+        if *tag == DT_DEBUG {
+            *value = record;
+        }
+        entry = entry.wrapping_add(1);
+    }
+}
