@@ -4,6 +4,7 @@
 
 mod common;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,6 +32,8 @@ on_static_hosts!(
     old_versions_keep_their_abi,
     vectorised_math_loads_the_systems_libmvec,
     every_name_that_debian_needs_is_bound,
+    every_alias_in_the_table_is_bound,
+    character_sets_are_converted_as_by_glibc,
     imports_from_glibc_2_38_work,
     a_newer_glibc_is_refused_with_the_symbols_named,
     an_old_abi_with_no_adapter_is_refused,
@@ -149,6 +152,52 @@ fn every_name_that_debian_needs_is_bound(host: Host) {
         .collect();
     assert_eq!(names.len(), 124);
     load(host, &importer(&Scratch::new(), &names, &["-lm"])).success();
+}
+
+fn every_alias_in_the_table_is_bound(host: Host) {
+    let libc = if host == Host::StaticMusl {
+        "musl"
+    } else {
+        "glibc"
+    };
+    let table =
+        fs::read_to_string(repository(&format!("src/bridge/tables/x86_64_{libc}.rs"))).unwrap();
+    let mut versions = BTreeMap::<String, Vec<&str>>::new();
+    for row in table.lines().filter(|row| row.contains(" = ")) {
+        let quoted: Vec<&str> = row.split('"').skip(1).step_by(2).collect();
+        versions
+            .entry(format!("GLIBC_{}", quoted[1]))
+            .or_default()
+            .push(quoted[0]);
+    }
+    let names: Vec<&str> = versions.values().flatten().copied().collect();
+    assert!(names.len() > 100);
+    let lists: Vec<String> = versions.values().map(|names| names.join(" ")).collect();
+    let versions: Vec<_> = versions
+        .keys()
+        .zip(&lists)
+        .map(|(a, b)| (&a[..], &b[..]))
+        .collect();
+    let scratch = Scratch::new();
+    let flags = stand_in_libc(&scratch, &versions);
+    load(host, &importer(&scratch, &names, &flags)).success();
+}
+
+fn character_sets_are_converted_as_by_glibc(host: Host) {
+    let text = r#"#include <iconv.h>
+        #include <stdio.h>
+        int main(void) {
+            char *from = "\u0434\u0430", to[8] = "", *end = to;
+            size_t left = 4, room = sizeof to;
+            iconv_t converter = iconv_open("KOI8-R//TRANSLIT", "UTF-8");
+            iconv(converter, &from, &left, &end, &room);
+            return printf("%hhx %hhx", to[0], to[1]) < 0 || iconv_close(converter);
+        }"#;
+    let scratch = Scratch::new();
+    assert_eq!(
+        same_output(host, &scratch, &scratch.c("main.so", text, &[])),
+        "c4 c1"
+    );
 }
 
 /// Builds a `libc.so.6` to link against, with each list of names at its version.

@@ -65,7 +65,7 @@ unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     }
 }
 
-fn open_for(caller: Arc<Object>, space: Space, name: &[u8], flags: c_int) -> Result<usize> {
+pub fn open_for(caller: Arc<Object>, space: Space, name: &[u8], flags: c_int) -> Result<usize> {
     let has = |flag| flags & flag != 0;
     if !has(RTLD_LAZY | RTLD_NOW) {
         return Err(invalid(
@@ -152,7 +152,7 @@ pub unsafe extern "C-unwind" fn open_in(
     report(open(), 0)
 }
 
-fn look_up(handle: usize, name: &[u8], version: Option<&[u8]>, id: usize) -> Result<usize> {
+pub fn look_up(handle: usize, name: &[u8], version: Option<&[u8]>, id: usize) -> Result<usize> {
     let caller = caller(id)?;
     let scope;
     let (place, label) = match handle {

@@ -1,6 +1,8 @@
 //! The C functions that loaded code calls, and the table that hands them to the linker.
 
 mod dlfcn;
+#[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
+mod glibc_modules;
 #[cfg(any(not(feature = "std"), target_env = "musl"))]
 mod handlers;
 mod introspect;
@@ -18,6 +20,8 @@ use core::ffi::{CStr, c_char};
 pub fn services() -> &'static Services {
     #[cfg(feature = "std")]
     process::keep_hooks();
+    #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
+    glibc_modules::keep();
     &SERVICES
 }
 

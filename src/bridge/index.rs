@@ -17,7 +17,10 @@ pub(crate) fn find(name: &[u8], version: Option<&[u8]>, native: bool) -> Option<
     let address = match row.target {
         Target::Adapter(index) => ADAPTER_ADDRESSES[usize::from(index)],
         Target::Host(index) => ADDRESSES[usize::from(index)],
-        Target::Alias(target) => return find(target.bytes(), None, native),
+        // The target may be a name that only musl has.
+        Target::Alias(target) => {
+            return find(target.bytes(), None, native).or_else(|| find(target.bytes(), None, true));
+        }
     };
     (!address.0.is_null()).then(|| address.0.expose_provenance())
 }

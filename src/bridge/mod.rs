@@ -48,7 +48,7 @@ const ADAPTERS: &[&[&[export::Adapter]]] = &[
         vector_math::EXPORTS,
     ],
     #[cfg(target_env = "gnu")]
-    &[glibc::EXPORTS],
+    &[glibc::EXPORTS, glibc::PRIVATE],
     #[cfg(target_env = "musl")]
     musl::EXPORTS,
 ];

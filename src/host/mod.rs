@@ -26,12 +26,12 @@ pub use dynamic_glibc::*;
 pub use glibc::at_thread_exit;
 #[cfg(feature = "std")]
 pub use hosted::*;
-#[cfg(all(feature = "std", target_env = "musl"))]
-pub use {musl::*, musl_debugger::debugger_record};
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
 pub use single_module::*;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 pub use static_glibc::*;
+#[cfg(all(feature = "std", target_env = "musl"))]
+pub use {musl::*, musl_debugger::debugger_record};
 
 #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
 pub(crate) use crate::bridge;

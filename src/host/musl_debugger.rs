@@ -26,7 +26,14 @@ pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
             let dynamic = Layout::read(program.headers).dynamic;
             let dynamic = dynamic.map_or(0, |span| program.bias + span.start.0);
             let (bias, path) = (program.bias, program.path.as_ptr() as usize);
-            PROGRAM.set_with(|| Some(LinkMap { bias, path, dynamic, ..LinkMap::default() }));
+            PROGRAM.set_with(|| {
+                Some(LinkMap {
+                    bias,
+                    path,
+                    dynamic,
+                    ..LinkMap::default()
+                })
+            });
             // SAFETY: it is the program's dynamic section, which a static musl never protects.
             unsafe { set_dt_debug(dynamic as *mut [usize; 2], record) };
         });

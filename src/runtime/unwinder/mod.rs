@@ -7,12 +7,12 @@
 //! | musl | it calls `dl_iterate_phdr`, which we define |
 //! | no libc | a plugin brings its own unwinder, and imports those two functions from us |
 
+#[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
+mod portable;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 mod redirect;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 mod register;
-#[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
-mod portable;
 
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 pub use redirect::redirect;

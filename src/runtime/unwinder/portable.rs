@@ -13,7 +13,10 @@ const OMITTED: u8 = 0xff;
 
 /// The records of `section`, which lies at `address`, and a terminator. `None` if it is malformed.
 pub fn copy(section: &[u8], address: usize) -> Option<Vec<u64>> {
-    let mut section = Reader { bytes: section, address };
+    let mut section = Reader {
+        bytes: section,
+        address,
+    };
     let (mut copy, mut cies) = (Vec::new(), BTreeMap::new());
     while !section.bytes.is_empty() {
         let (old, new) = (section.address, copy.len());
@@ -48,13 +51,19 @@ struct Cie {
 }
 
 fn absolute(encoding: u8) -> u8 {
-    if encoding == OMITTED { OMITTED } else { encoding & INDIRECT }
+    if encoding == OMITTED {
+        OMITTED
+    } else {
+        encoding & INDIRECT
+    }
 }
 
 fn copy_cie(record: &mut Reader<'_>, copy: &mut Vec<u8>) -> Option<Cie> {
     let head = record.bytes;
     let [version] = record.array()?;
-    let letters = record.part(record.bytes.iter().position(|&byte| byte == 0)? + 1)?.bytes;
+    let letters = record
+        .part(record.bytes.iter().position(|&byte| byte == 0)? + 1)?
+        .bytes;
     // The two alignment factors, then the register that holds the return address.
     record.leb128()?;
     record.leb128()?;
@@ -63,7 +72,11 @@ fn copy_cie(record: &mut Reader<'_>, copy: &mut Vec<u8>) -> Option<Cie> {
         _ => _ = record.leb128()?,
     }
     copy.extend(&head[..head.len() - record.bytes.len()]);
-    let mut cie = Cie { is_augmented: letters[0] == b'z', code: ABSOLUTE, handlers: OMITTED };
+    let mut cie = Cie {
+        is_augmented: letters[0] == b'z',
+        code: ABSOLUTE,
+        handlers: OMITTED,
+    };
     if cie.is_augmented {
         let (mut old, mut new) = (record.counted_part()?, Vec::new());
         for letter in letters.iter().filter(|letter| b"PLR".contains(letter)) {
@@ -105,7 +118,10 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn part(&mut self, size: usize) -> Option<Reader<'a>> {
-        let part = Reader { bytes: self.bytes.split_off(..size)?, address: self.address };
+        let part = Reader {
+            bytes: self.bytes.split_off(..size)?,
+            address: self.address,
+        };
         self.address += size;
         Some(part)
     }
@@ -121,9 +137,17 @@ impl<'a> Reader<'a> {
 
     /// The value as unsigned, and its width in bits.
     fn leb128(&mut self) -> Option<(u64, usize)> {
-        let size = self.bytes.iter().take(9).position(|byte| byte & 0x80 == 0)? + 1;
+        let size = self
+            .bytes
+            .iter()
+            .take(9)
+            .position(|byte| byte & 0x80 == 0)?
+            + 1;
         let groups = self.part(size)?.bytes.iter().rev();
-        Some((groups.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)), 7 * size))
+        Some((
+            groups.fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)),
+            7 * size,
+        ))
     }
 
     fn pointer(&mut self, encoding: u8) -> Option<u64> {

@@ -45,7 +45,8 @@ impl Frames {
 impl Drop for Frames {
     fn drop(&mut self) {
         // SAFETY: it was registered.
-        self.address.inspect(|&address| unsafe { __deregister_frame(address) });
+        self.address
+            .inspect(|&address| unsafe { __deregister_frame(address) });
     }
 }
 
@@ -63,7 +64,9 @@ fn section(image: &Image) -> Option<Span> {
     const PAIRS_AT_ONCE: usize = 4096;
     let header = image.layout.eh_frame_header?.start;
     word(image, header).filter(|&head| head == HEADER)?;
-    let start = header.plus(4).plus(word(image, header.plus(4))? as i32 as usize);
+    let start = header
+        .plus(4)
+        .plus(word(image, header.plus(4))? as i32 as usize);
     let count = word(image, header.plus(8))? as usize;
     let mut last = None;
     for first in (0..count).step_by(PAIRS_AT_ONCE) {
