@@ -80,7 +80,9 @@ pub fn absolute(path: &[u8]) -> Vec<u8> {
     if !path.starts_with(b"/")
         && let Ok(directory) = rustix::process::getcwd(Vec::new())
     {
-        return join(directory.as_bytes(), path);
+        let is_relative = |rest: &&[u8]| !rest.starts_with(b"/");
+        let rest = path.strip_prefix(b"./").filter(is_relative).unwrap_or(path);
+        return join(directory.as_bytes(), rest);
     }
     path.to_vec()
 }
