@@ -84,7 +84,7 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
 }
 
 extern "C" fn bind_slot(object: usize, index: usize) -> usize {
-    link::bind_slot(Id(object), index, &SERVICES)
+    link::bind_slot(Id(object), index, &SERVICES, crate::loader::refresh)
 }
 
 /// What a stubbed import leads to.

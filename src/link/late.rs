@@ -116,8 +116,9 @@ pub fn lookup(
 }
 
 /// Binds PLT slot `index` of an object and gives its target. A signal handler may be the caller,
-/// so nothing here allocates or takes an ordinary lock, short of aborting.
-pub fn bind_slot(id: Id, index: usize, services: &Services) -> usize {
+/// so nothing here allocates or takes an ordinary lock, short of finding no definition. Then
+/// `refresh` brings in what the host has loaded since the last open, as a last resort.
+pub fn bind_slot(id: Id, index: usize, services: &Services, refresh: fn()) -> usize {
     let Some(object) = DIRECTORY.read(|directory| directory.get(id).cloned()) else {
         sys::fatal(format_args!(
             "a library that is no longer loaded made a call"
@@ -133,17 +134,24 @@ pub fn bind_slot(id: Id, index: usize, services: &Services) -> usize {
             is_from_musl: object.is_for_musl,
             ..object.symbols.query(relocation.symbol, Purpose::Call)?
         };
-        let found = DIRECTORY.read(|directory| {
-            let found = resolve(directory, &object, &query, Search::Default, services)?;
-            // Inside the read, so that an unloading either sees the edge or is seen by us.
-            if let Some(provider) = found
-                .and_then(|found| found.provider)
-                .filter(|provider| provider.is_mapped() && provider.id != id)
-            {
-                object.hold_late(provider);
-            }
-            Ok(found.map(Found::new))
-        })?;
+        let find = || {
+            DIRECTORY.read(|directory| {
+                let found = resolve(directory, &object, &query, Search::Default, services)?;
+                // Inside the read, so that an unloading either sees the edge or is seen by us.
+                if let Some(provider) = found
+                    .and_then(|found| found.provider)
+                    .filter(|provider| provider.is_mapped() && provider.id != id)
+                {
+                    object.hold_late(provider);
+                }
+                Ok(found.map(Found::new))
+            })
+        };
+        let mut found = find()?;
+        if found.is_none() {
+            refresh();
+            found = find()?;
+        }
         let target = found
             .and_then(|found| found.address())
             .or((symbol.binding() == STB_WEAK).then_some(0));
