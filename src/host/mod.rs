@@ -159,6 +159,20 @@ pub struct FoundObject {
     pub eh_frame_header: usize,
 }
 
+impl FoundObject {
+    /// Whether the module just found has this path, and its dynamic section at this address.
+    pub fn is_module(&self, path: &CStr, dynamic: usize) -> bool {
+        // SAFETY: the system has just given this link map, whose path is a C string.
+        unsafe {
+            (self.link_map as *const LinkMap)
+                .as_ref()
+                .is_some_and(|map| {
+                    map.dynamic == dynamic && CStr::from_ptr(map.path as *const c_char) == path
+                })
+        }
+    }
+}
+
 /// The public head of `struct link_map`.
 #[repr(C)]
 #[derive(Default)]

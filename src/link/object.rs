@@ -185,8 +185,12 @@ impl Object {
             return true;
         };
         let start = self.image.range().start;
+        // ld.so often gives the next library the same addresses and the same link map.
         host::find_object(start).is_none_or(|found| {
-            found.is_some_and(|found| found.link_map == link_map && found.start == start)
+            found.is_some_and(|found| {
+                (found.link_map, found.start) == (link_map, start)
+                    && found.is_module(&self.path, self.link_map.dynamic)
+            })
         })
     }
 
