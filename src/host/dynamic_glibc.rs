@@ -77,6 +77,22 @@ fn first_link_map() -> usize {
     unsafe { _r_debug[1] }
 }
 
+/// # Safety
+/// `link_map` must be one of ld.so's, and stay loaded.
+unsafe fn was_asked_for_by_path(link_map: usize) -> bool {
+    // After the public head come the map's own address, its namespace and its list of names.
+    let private = (link_map + size_of::<LinkMap>()) as *const [usize; 3];
+    // SAFETY: the first two words prove the layout before the third is trusted.
+    unsafe {
+        let [own, namespace, names] = private.read();
+        (own, namespace) == (link_map, 0)
+            && names != 0
+            && core::ffi::CStr::from_ptr(*(names as *const *const _))
+                .to_bytes()
+                .contains(&b'/')
+    }
+}
+
 /// Visits the modules in load order, while ld.so keeps them loaded.
 pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
     let (mut link_map, mut may_unload) = (first_link_map(), false);
@@ -85,7 +101,9 @@ pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
         let own =
             unsafe { (link_map as *const LinkMap).as_ref() }.filter(|map| map.bias == info.bias);
         // SAFETY: as above.
-        let module = unsafe { info.module(own.map_or(0, |_| link_map), may_unload) };
+        let mut module = unsafe { info.module(own.map_or(0, |_| link_map), may_unload) };
+        // SAFETY: as above.
+        module.is_by_path = own.is_some() && unsafe { was_asked_for_by_path(link_map) };
         // Whatever precedes ld.so in the list was loaded with the program.
         may_unload |= super::is_loader(crate::sys::file::split(module.path.to_bytes()).1);
         visit(module);

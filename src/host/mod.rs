@@ -107,6 +107,8 @@ pub struct Module<'a> {
     /// The system loader's handle, or 0.
     pub link_map: usize,
     pub may_unload: bool,
+    /// It was asked for by its path, so its file name alone does not stand for it.
+    pub is_by_path: bool,
 }
 
 /// Changes whenever the host's modules or its global scope do.
@@ -144,6 +146,7 @@ impl PhdrInfo {
             tls_module: self.tls_module,
             link_map,
             may_unload,
+            is_by_path: false,
         }
     }
 }

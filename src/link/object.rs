@@ -28,6 +28,7 @@ pub enum Kind {
         link_map: usize,
         tls_module: usize,
         may_unload: bool,
+        is_by_path: bool,
     },
     /// A static host's libc.
     Bridge,

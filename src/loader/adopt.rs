@@ -128,7 +128,18 @@ impl Scan {
         graph.insert(fresh.iter().map(|object| self.node(object)).collect());
         for object in fresh.iter().filter(|object| !object.path.is_empty()) {
             let path = object.path.to_bytes();
-            for name in [object.name(), file::split(path).1, path] {
+            let is_by_path = matches!(
+                object.kind,
+                Kind::Host {
+                    is_by_path: true,
+                    ..
+                }
+            );
+            let file_name = Some(file::split(path).1).filter(|_| !is_by_path);
+            for name in [object.dynamic.soname.as_deref(), file_name, Some(path)]
+                .into_iter()
+                .flatten()
+            {
                 graph.add_key(object.id, Key::Name(name.to_vec()));
             }
         }
@@ -180,6 +191,7 @@ fn adopt(module: &Module<'_>, configs: &[Arc<Config>; 2]) -> Result<Arc<Object>>
         link_map: module.link_map,
         tls_module: module.tls_module,
         may_unload: module.may_unload,
+        is_by_path: module.is_by_path,
     };
     Object::new(
         kind,
