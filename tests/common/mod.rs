@@ -5,6 +5,7 @@
 mod child;
 mod host;
 mod scratch;
+pub mod stage;
 
 pub use child::{Finished, in_fresh_process, in_fresh_process_with, run, run_for, target_command};
 pub use host::{Host, oracle};

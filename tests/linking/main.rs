@@ -1,0 +1,11 @@
+//! Mapping, relocating and binding, with the system loader as the oracle.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod errors;
+mod host;
+mod lifecycle;
+mod linkers;
+mod mapping;
+mod symbols;
