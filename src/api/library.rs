@@ -71,7 +71,7 @@ impl Library {
     #[inline(always)]
     pub unsafe fn sym<T>(&self, name: impl Name) -> Result<Symbol<'_, T>> {
         let name = name.as_name();
-        self.address(name)
+        self.find(name)
             .map(Symbol::new)
             .ok_or_else(|| self.not_found(name, None))
     }
@@ -97,7 +97,7 @@ impl Library {
     /// The address of a symbol, found as by [`sym`](Self::sym). Neither a hit nor a miss allocates.
     #[inline(always)]
     pub fn address(&self, name: impl Name) -> Option<NonNull<c_void>> {
-        NonNull::new(self.0.address(name.as_name())? as *mut c_void)
+        self.find(name.as_name())
     }
 
     /// The address of one version of a symbol.
@@ -125,6 +125,11 @@ impl Library {
     /// As for [`close`](Self::close).
     pub fn unload(self) -> Result<Vec<Holder>> {
         self.0.close(true)
+    }
+
+    #[inline(always)]
+    fn find(&self, name: &[u8]) -> Option<NonNull<c_void>> {
+        NonNull::new(self.0.address(name)? as *mut c_void)
     }
 
     #[cold]
