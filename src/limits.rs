@@ -18,6 +18,10 @@ pub const PATH_LENGTH: usize = 4096;
 pub const SEARCH_DIRECTORIES: usize = 4096;
 /// Symbols examined in one hash chain.
 pub const HASH_CHAIN: usize = 4096;
+/// Bytes of names that one search of a hash chain compares in vain.
+pub const COMPARED_BYTES: usize = 256 << 10;
+/// Bytes of symbol names that one file's relocations look up.
+pub const LOOKED_UP_BYTES: usize = 256 << 20;
 /// Version definitions and requirements in one file.
 pub const VERSIONS: usize = 0x7fff;
 /// Constructors or destructors in one file.

@@ -180,7 +180,8 @@ impl HashTable {
                 );
                 core::iter::successors(start, |&index| word32(&table.chains, index as usize))
                     .take_while(|&index| index != 0)
-                    .take(limits::HASH_CHAIN)
+                    // More steps than symbols would be going in a circle.
+                    .take(limits::HASH_CHAIN.min(table.chains.len() / 4))
                     .find_map(accept)
             }
             _ => None,

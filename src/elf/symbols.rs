@@ -234,18 +234,18 @@ impl Symbols {
     }
 
     fn search(&self, query: &Query<'_>) -> Option<Symbol<'_>> {
-        let mut default = None;
+        let (mut default, mut compared) = (None, 0);
         let exact = self.hash.search(query.name, query.hash, |index| {
             let symbol = self
                 .entry(index)
                 .filter(|symbol| symbol.is_exported(query.purpose))?;
             let start = symbol.0.st_name.get(LE) as usize;
-            if self
-                .strings
-                .get(start..=start + query.name.len())?
-                .split_last()
-                != Some((&0, query.name))
-            {
+            let name = self.strings.get(start..=start + query.name.len())?;
+            let name = name
+                .strip_suffix(&[0])
+                .filter(|_| compared <= limits::COMPARED_BYTES)?;
+            compared += name.len() + query.version.map_or(0, <[u8]>::len);
+            if name != query.name {
                 return None;
             }
             match self.fit(index, query) {

@@ -25,6 +25,7 @@ pub struct Resolver<'a> {
     /// By symbol index: whether it exists and is denied.
     unresolved: BTreeMap<u32, bool>,
     unresolved_bytes: usize,
+    looked_up_bytes: usize,
 }
 
 impl<'a> Resolver<'a> {
@@ -49,6 +50,7 @@ impl<'a> Resolver<'a> {
             uniques,
             unresolved: BTreeMap::new(),
             unresolved_bytes: 0,
+            looked_up_bytes: 0,
         }
     }
 
@@ -84,6 +86,13 @@ impl<'a> Resolver<'a> {
             is_from_musl: object.is_for_musl,
             ..object.symbols.query(index, purpose)?
         };
+        self.looked_up_bytes += query.name.len();
+        if self.looked_up_bytes > limits::LOOKED_UP_BYTES {
+            return Err(Error::limit(
+                "the size of the names that its relocations look up",
+                limits::LOOKED_UP_BYTES,
+            ));
+        }
         let found = match object.config.imports.get(query.name) {
             Some(&address) => Some(Definition::at(address)),
             None => self.find(index, symbol, &query)?,
