@@ -1,16 +1,18 @@
 //! The dynamic symbol table, and the rules for which entry answers a name.
 
 use super::hash::{HashTable, gnu_hash};
-use super::versions::{self, Version};
+use super::versions::{self, Name, Version};
 use super::{Dynamic, LE, Tables, Vaddr, bad_string, entries, string};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sys::Bytes;
+use crate::sys::{Bytes, Once};
 use alloc::{format, vec::Vec};
 use core::ffi::CStr;
 use object::{LittleEndian, elf};
 
 type Entry = elf::Sym64<LittleEndian>;
+
+const UNSORTED_VERSIONS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Symbol<'a>(&'a Entry);
@@ -147,6 +149,8 @@ pub struct Symbols {
     strings: Bytes,
     version_indices: Bytes,
     versions: Vec<Version>,
+    /// The versions that it defines, by name, if there are many.
+    sorted_versions: Once<Vec<Name>>,
 }
 
 impl Symbols {
@@ -160,6 +164,7 @@ impl Symbols {
             strings: dynamic.strings.clone(),
             version_indices: optional(dynamic.version_symbols, "DT_VERSYM")?,
             versions: versions::parse(dynamic, tables)?,
+            sorted_versions: Once::new(),
         })
     }
 
@@ -322,12 +327,26 @@ impl Symbols {
 
     /// Whether a need for `version` is met. A file that defines no versions meets every need.
     pub fn offers(&self, version: &[u8]) -> bool {
-        let mut defined = self
+        let name = |own: &Name| own.get(&self.strings);
+        let defined = self
             .versions
             .iter()
-            .filter(|own| own.file.get(&self.strings).is_none())
-            .filter_map(|own| own.name.get(&self.strings))
-            .peekable();
-        defined.peek().is_none() || defined.any(|own| own == version)
+            .filter(|own| own.file.get(&self.strings).is_none());
+        let defined = defined
+            .map(|own| own.name)
+            .filter(|own| name(own).is_some());
+        // Trying each need against each definition suits the few that real libraries have.
+        if self.versions.len() <= UNSORTED_VERSIONS {
+            let mut defined = defined.peekable();
+            return defined.peek().is_none() || defined.any(|own| name(&own) == Some(version));
+        }
+        self.sorted_versions.set_with(|| {
+            let mut sorted: Vec<_> = defined.collect();
+            sorted.sort_unstable_by_key(name);
+            Some(sorted)
+        });
+        self.sorted_versions.get().is_none_or(|sorted| {
+            sorted.is_empty() || sorted.binary_search_by_key(&Some(version), name).is_ok()
+        })
     }
 }

@@ -606,13 +606,13 @@ fn no_libc() -> Error {
 /// Fails if a dependency of `member` lacks a version that it requires.
 pub fn check_versions(group: &Group, member: &Member) -> Result<()> {
     let object = &member.object;
-    let provider = |file: &[u8]| {
-        let edge = member
-            .needed
-            .iter()
-            .find(|edge| *object.dynamic.dependencies[edge.entry].name == *file)?;
-        Some(&group.member(edge.target)?.object)
-    };
+    let mut by_name = Map::new();
+    for edge in &member.needed {
+        by_name.get_or_insert_with(&*object.dynamic.dependencies[edge.entry].name, || {
+            edge.target
+        });
+    }
+    let provider = |file| Some(&group.member(*by_name.get(&file)?)?.object);
     let lacking = object.symbols.needs().filter_map(|need| {
         let provider =
             provider(need.file).filter(|provider| !provider.symbols.offers(need.version))?;

@@ -17,6 +17,12 @@ pub struct Once<T> {
 // SAFETY: one thread writes the value, and others read it only after that.
 unsafe impl<T: Send + Sync> Sync for Once<T> {}
 
+impl<T> Default for Once<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T> Once<T> {
     pub const fn new() -> Self {
         Self {
