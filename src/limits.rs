@@ -8,8 +8,12 @@ pub const IMAGE_SIZE: usize = 64 << 30;
 pub const ALIGNMENT: usize = 1 << 30;
 /// Entries in a dynamic section.
 pub const DYNAMIC_ENTRIES: usize = 16384;
-/// Relocations in one packed table, whose size on disk does not bound its count.
-pub const PACKED_RELOCATIONS: usize = 1 << 24;
+/// Bytes of segment contents that each packed relocation needs. The table itself can hold any
+/// number in a few bytes.
+pub const BYTES_PER_PACKED_RELOCATION: usize = 4;
+/// Bytes past a segment's file contents that a relocation or a TLS image may reach. Linkers stay
+/// inside the contents, but `sstrip` cuts off trailing zeros.
+pub const ZERO_FILL_REACH: usize = 64 << 10;
 /// Bytes in a symbol name or a search path list.
 pub const NAME_LENGTH: usize = 65535;
 /// Bytes in a library name or version name.

@@ -52,6 +52,22 @@ impl Segment {
             size: self.file_size,
         }
     }
+
+    /// The part that loading may touch, if `size` bytes at `address` lie in it. A few bytes of a
+    /// file must not make gigabytes of its `.bss` resident.
+    pub fn reach(&self, address: Vaddr, size: usize, field: &str) -> Result<Span> {
+        let reach = Span {
+            size: self
+                .memory
+                .size
+                .min(self.file_size + limits::ZERO_FILL_REACH),
+            ..self.memory
+        };
+        reach.holds(address, size).then_some(reach).ok_or_else(|| {
+            let what = format!("the distance of {field} past its segment's p_filesz");
+            Error::limit(&what, limits::ZERO_FILL_REACH)
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -250,13 +266,12 @@ impl Layout {
         if tls.image.size > tls.size {
             return Err(Error::invalid("p_filesz of PT_TLS exceeds its p_memsz"));
         }
-        let readable = self
-            .segment(tls.image.start, tls.image.size)
-            .is_some_and(|segment| segment.access.read);
-        if tls.image.size > 0 && !readable {
-            return Err(Error::invalid("PT_TLS is outside the readable segments"));
+        let Span { start, size } = tls.image;
+        match self.segment(start, size) {
+            _ if size == 0 => Ok(()),
+            Some(segment) if segment.access.read => segment.reach(start, size, "PT_TLS").map(drop),
+            _ => Err(Error::invalid("PT_TLS is outside the readable segments")),
         }
-        Ok(())
     }
 
     /// Whether each page belongs to one segment and lines up with a page of the file.

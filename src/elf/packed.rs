@@ -5,7 +5,6 @@
 
 use super::Relocation;
 use crate::error::{Error, Result};
-use crate::limits;
 
 const SHARED_INFO: i64 = 1;
 const SHARED_STRIDE: i64 = 2;
@@ -20,6 +19,7 @@ fn malformed() -> Error {
 pub fn decode(
     bytes: &[u8],
     has_addends: bool,
+    limit: usize,
     take: &mut dyn FnMut(Relocation) -> Result<()>,
 ) -> Result<()> {
     if bytes.is_empty() {
@@ -28,10 +28,10 @@ pub fn decode(
     let mut stream = object::Bytes(bytes.strip_prefix(b"APS2").ok_or_else(malformed)?);
     let mut next = || stream.read_sleb128().map_err(|()| malformed());
     let mut remaining = next()? as usize;
-    if remaining > limits::PACKED_RELOCATIONS {
+    if remaining > limit {
         return Err(Error::limit(
-            "the number of packed relocations",
-            limits::PACKED_RELOCATIONS,
+            "for a file of this size, the number of packed relocations",
+            limit,
         ));
     }
     let (mut place, mut addend) = (next()?, 0_i64);

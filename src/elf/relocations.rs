@@ -1,9 +1,9 @@
 //! Relocation tables in each encoding: RELA, REL, RELR and Android's packed form.
 
-use super::{Dynamic, LE, Tables, Vaddr, entries, packed};
-use crate::arch;
+use super::{Dynamic, LE, Layout, Tables, Vaddr, entries, packed};
 use crate::error::{Error, Result};
 use crate::sys::Bytes;
+use crate::{arch, limits};
 use alloc::format;
 use object::{LittleEndian, elf};
 
@@ -43,6 +43,7 @@ pub struct Relocations {
     relr: Bytes,
     packed_rela: Bytes,
     packed_rel: Bytes,
+    packed_limit: usize,
     rela: Bytes,
     rel: Bytes,
     plt: Bytes,
@@ -50,7 +51,7 @@ pub struct Relocations {
 }
 
 impl Relocations {
-    pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Self> {
+    pub fn parse(dynamic: &Dynamic, layout: &Layout, tables: &impl Tables) -> Result<Self> {
         let table = |table: super::Table, field, entry_size| match table.address {
             None if table.size > 0 => Err(Error::invalid(format!(
                 "{field} is missing, though its size is given"
@@ -73,7 +74,13 @@ impl Relocations {
         } else {
             size_of::<Rela>()
         };
+        let contents: usize = layout
+            .segments
+            .iter()
+            .map(|segment| segment.file_size)
+            .sum();
         Ok(Self {
+            packed_limit: contents / limits::BYTES_PER_PACKED_RELOCATION,
             relr: table(dynamic.relr, "DT_RELR", 8)?,
             packed_rela: table(dynamic.packed_rela, "DT_ANDROID_RELA", 1)?,
             packed_rel: table(dynamic.packed_rel, "DT_ANDROID_REL", 1)?,
@@ -102,8 +109,8 @@ impl Relocations {
             .iter()
             .map(from_rel)
             .try_for_each(&mut take)?;
-        packed::decode(&self.packed_rela, true, &mut take)?;
-        packed::decode(&self.packed_rel, false, &mut take)?;
+        packed::decode(&self.packed_rela, true, self.packed_limit, &mut take)?;
+        packed::decode(&self.packed_rel, false, self.packed_limit, &mut take)?;
         Ok(count)
     }
 

@@ -70,7 +70,7 @@ impl Image {
         dynamic.read_names(&section, address, &views)?;
         let (symbols, relocations) = (
             Symbols::parse(&dynamic, &views)?,
-            Relocations::parse(&dynamic, &views)?,
+            Relocations::parse(&dynamic, &self.layout, &views)?,
         );
         Ok((dynamic, symbols, relocations))
     }

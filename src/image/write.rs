@@ -35,7 +35,8 @@ impl Writer<'_> {
     ) -> Result<(Vaddr, usize)> {
         match image.layout.segment(place, size) {
             Some(segment) if segment.access.write || writes_text => {
-                Ok((segment.memory.start, segment.memory.size.saturating_sub(7)))
+                let reach = segment.reach(place, size, "r_offset")?;
+                Ok((reach.start, reach.size.saturating_sub(7)))
             }
             _ => Err(Error::invalid(format!(
                 "r_offset ({place}) of a relocation is outside the writable segments"
