@@ -91,25 +91,27 @@ impl Linked {
     pub fn finish(&self) -> Result<()> {
         let object = &self.object;
         // A resolver of the object's own may call an imported ifunc, so those come first.
-        let in_order = [false, true].into_iter().flat_map(|last| {
-            self.deferred
+        for last in [false, true] {
+            let mut in_text = Vec::new();
+            for item in self
+                .deferred
                 .iter()
-                .filter(move |item| item.is_irelative == last)
-        });
-        for item in in_order {
-            let target = item
-                .provider
-                .image
-                .call_ifunc(item.resolver)
-                .unwrap_or(0)
-                .wrapping_add(item.addend);
-            let is_text = !object
-                .image
-                .layout
-                .segment(item.place, 1)
-                .is_some_and(|segment| segment.access.write);
-            object.image.relocate(is_text, |mut writer| {
-                store(&mut writer, item.place, item.width, target)
+                .filter(|item| item.is_irelative == last)
+            {
+                let target = item.provider.image.call_ifunc(item.resolver);
+                let target = target.unwrap_or(0).wrapping_add(item.addend);
+                match object.image.layout.segment(item.place, 1) {
+                    Some(segment) if segment.access.write => {
+                        store(&mut object.image.writer(), item.place, item.width, target)?
+                    }
+                    _ => in_text.push((item, target)),
+                }
+            }
+            // Code cannot run while it is writable, and each change of access visits every segment.
+            object.image.relocate(!in_text.is_empty(), |mut writer| {
+                in_text.iter().try_for_each(|&(item, target)| {
+                    store(&mut writer, item.place, item.width, target)
+                })
             })?;
         }
         object.image.seal()?;
