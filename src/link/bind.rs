@@ -25,7 +25,7 @@ impl Value {
             Self::Ifunc(resolver) => provider?.image.call_ifunc(resolver),
             Self::Tls(offset) => Some(provider?.tls_module())
                 .filter(|&module| module != 0)
-                .map(|module| tls::address(module, offset)),
+                .and_then(|module| tls::try_address(module, offset)),
         }
     }
 }

@@ -123,18 +123,23 @@ impl Drop for Module {
 
 /// The calling thread's address of a variable. A signal handler may call it.
 pub extern "C" fn address(module: usize, offset: usize) -> usize {
+    try_address(module, offset)
+        .unwrap_or_else(|| crate::sys::fatal(format_args!("cannot allocate thread-local storage")))
+}
+
+/// As [`address`], for a caller that can fail. `None` if there is no memory for the block.
+#[inline]
+pub fn try_address(module: usize, offset: usize) -> Option<usize> {
     let Some(slot) = module.checked_sub(FIRST_MODULE) else {
         // Module 0 is what an undefined weak variable gets.
-        return if module == 0 {
+        return Some(if module == 0 {
             offset
         } else {
             host::tls_address(module, offset)
-        };
+        });
     };
     let block = threads::own_block(slot).or_else(|| THREADS.lock_masked().create_block(slot));
-    block
-        .unwrap_or_else(|| crate::sys::fatal(format_args!("cannot allocate thread-local storage")))
-        .wrapping_add(offset)
+    Some(block?.wrapping_add(offset))
 }
 
 /// Our `__tls_get_addr`.
