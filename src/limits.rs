@@ -18,8 +18,14 @@ pub const ZERO_FILL_REACH: usize = 64 << 10;
 pub const NAME_LENGTH: usize = 65535;
 /// Bytes in a library name or version name.
 pub const PATH_LENGTH: usize = 4096;
-/// Directories in one `DT_RPATH` or `DT_RUNPATH`.
+/// Directories in one `DT_RPATH` or `DT_RUNPATH`, with those that it inherits.
 pub const SEARCH_DIRECTORIES: usize = 4096;
+/// Bytes in those directories, once tokens are replaced.
+pub const SEARCH_DIRECTORY_BYTES: usize = 1 << 20;
+/// Bytes of the paths that one open tries. A path counts for [`SHORTEST_TRIED_PATH`] at least.
+pub const TRIED_PATH_BYTES: usize = 64 << 20;
+/// What a short path counts for, since its system call costs more than its bytes do.
+pub const SHORTEST_TRIED_PATH: usize = 128;
 /// Symbols examined in one hash chain.
 pub const HASH_CHAIN: usize = 4096;
 /// Bytes of names that one search of a hash chain compares in vain.
@@ -36,5 +42,7 @@ pub const TLS_SIZE: usize = 1 << 30;
 pub const CLOSURE: usize = 16384;
 /// Missing or unusable libraries that one open reports before it gives up.
 pub const REPORTED_LIBRARIES: usize = 256;
+/// Places that the error of one search lists.
+pub const REPORTED_PLACES: usize = 64;
 /// Bytes of undefined symbol names that one library's error lists.
 pub const REPORTED_SYMBOL_BYTES: usize = 16 << 20;

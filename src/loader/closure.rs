@@ -130,12 +130,14 @@ pub fn map(graph: &mut Graph, request: &Request<'_>) -> Result<Group> {
         observer: &config.observer,
         cache: &mut cache,
         libc_directory: graph.libc_directory.as_deref(),
+        tried_bytes: 0,
     };
     let group = Mapper {
         graph,
         request,
         searcher,
         group: Group::default(),
+        absent_auxiliaries: 0,
     }
     .run();
     cache.release();
@@ -148,6 +150,7 @@ struct Mapper<'a> {
     request: &'a Request<'a>,
     searcher: Searcher<'a>,
     group: Group,
+    absent_auxiliaries: usize,
 }
 
 /// One request for a library.
@@ -191,7 +194,7 @@ impl Mapper<'_> {
     fn follow_new(&mut self, position: usize) {
         let object = self.group.members[position].object.clone();
         for (entry, dependency) in object.dynamic.dependencies.iter().enumerate() {
-            if self.group.faults.len() >= limits::REPORTED_LIBRARIES {
+            if is_report_full(&self.group.faults) || self.searcher.is_spent() {
                 return;
             }
             match self.settle(Want {
@@ -203,7 +206,14 @@ impl Mapper<'_> {
                     target: target.id,
                     entry,
                 }),
-                Err(_) if dependency.is_optional => {}
+                Err(_) if dependency.is_optional && !self.searcher.is_spent() => {
+                    self.absent_auxiliaries += 1;
+                    if self.absent_auxiliaries > limits::REPORTED_LIBRARIES {
+                        let what = "the number of absent DT_AUXILIARY libraries";
+                        let error = Error::limit(what, limits::REPORTED_LIBRARIES);
+                        return self.group.faults.push(error.in_object(object.label()));
+                    }
+                }
                 Err(error) => self
                     .group
                     .faults
@@ -549,6 +559,13 @@ impl Mapper<'_> {
             .find(|object| is_same(object))
             .map(|object| (object.clone(), Rule::Host))
     }
+}
+
+/// Whether an open has found as many faults as one error should hold. Each carries a chain of
+/// libraries, which may be as long as the closure.
+pub fn is_report_full(faults: &[Error]) -> bool {
+    let chains = faults.iter().map(|fault| fault.needed_by().size_hint().0);
+    faults.len() >= limits::REPORTED_LIBRARIES || chains.sum::<usize>() >= limits::CLOSURE
 }
 
 fn presence(object: &Object) -> Rule {

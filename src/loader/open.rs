@@ -180,6 +180,9 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
         .filter_map(|id| group.member(id))
         .filter(|member| member.is_new)
     {
+        if closure::is_report_full(&faults) {
+            break;
+        }
         let object = &member.object;
         faults.extend(
             closure::check_versions(group, member)

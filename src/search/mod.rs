@@ -14,7 +14,7 @@ pub use source::{Contents, Input, Source};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Event, Observer, Phase, Rule};
 use crate::sys::{self, file};
-use crate::{arch, host};
+use crate::{arch, host, limits};
 use alloc::{collections::BTreeMap, format, string::String, string::ToString, sync::Arc, vec::Vec};
 use rustix::io::Errno;
 
@@ -37,6 +37,8 @@ pub struct Searcher<'a> {
     pub cache: &'a mut Cache,
     /// Where the running libc is.
     pub libc_directory: Option<&'a [u8]>,
+    /// The size of the paths tried so far.
+    pub tried_bytes: usize,
 }
 
 /// The candidates that one search passed over.
@@ -44,6 +46,7 @@ struct Trail<'a> {
     name: &'a [u8],
     observer: &'a Observer,
     count: usize,
+    tried_bytes: usize,
     /// Where there was no such file.
     absent: Vec<(Vec<u8>, Rule)>,
     rejected: Vec<String>,
@@ -83,11 +86,7 @@ impl Settings {
                     .rpath()
                     .map(|directory| (directory.clone(), Rule::Rpath)),
             );
-            all.extend(
-                environment
-                    .into_iter()
-                    .map(|directory| (directory, Rule::LibraryPath)),
-            );
+            all.extend(environment.map(|directory| (directory, Rule::LibraryPath)));
             all.extend(
                 requester
                     .runpath()
@@ -115,13 +114,19 @@ impl Searcher<'_> {
                 name,
                 observer,
                 count: 0,
+                tried_bytes: self.tried_bytes,
                 absent: Vec::new(),
                 rejected: Vec::new(),
             };
             let outcome = self.search(requester, &mut trail);
-            *count = trail.count;
+            (*count, self.tried_bytes) = (trail.count, trail.tried_bytes);
             outcome.unwrap_or_else(|| Err(trail.into_error()))
         })
+    }
+
+    /// Whether every further search will fail.
+    pub fn is_spent(&self) -> bool {
+        self.tried_bytes > limits::TRIED_PATH_BYTES
     }
 
     fn search(&mut self, requester: &Paths, trail: &mut Trail<'_>) -> Outcome {
@@ -177,6 +182,13 @@ impl Trail<'_> {
     }
 
     fn try_file(&mut self, path: Vec<u8>, rule: Rule) -> Outcome {
+        self.tried_bytes += path.len().max(limits::SHORTEST_TRIED_PATH);
+        if self.tried_bytes > limits::TRIED_PATH_BYTES {
+            return Some(Err(Error::limit(
+                "the size of the paths tried in one open",
+                limits::TRIED_PATH_BYTES,
+            )));
+        }
         let input = match file::open(&path) {
             Ok(file) => Input::new(Contents::File(file), &path, rule),
             Err(Errno::NOENT | Errno::NOTDIR) => return self.pass_over(path, rule),
@@ -204,14 +216,18 @@ impl Trail<'_> {
 
     fn pass_over(&mut self, path: Vec<u8>, rule: Rule) -> Outcome {
         self.report(&path, rule, Some("no such file"));
-        self.absent.push((path, rule));
+        if self.count <= limits::REPORTED_PLACES {
+            self.absent.push((path, rule));
+        }
         None
     }
 
     fn reject(&mut self, path: &[u8], rule: Rule, reason: &str) -> Outcome {
         self.report(path, rule, Some(reason));
-        self.rejected
-            .push(format!("tried {} ({rule}): {reason}", Text(path)));
+        if self.rejected.len() < limits::REPORTED_PLACES {
+            self.rejected
+                .push(format!("tried {} ({rule}): {reason}", Text(path)));
+        }
         None
     }
 
@@ -231,6 +247,7 @@ impl Trail<'_> {
             format!("{} was not found", Text(self.name)),
         )
         .in_object(self.name);
+        let unlisted = self.count - self.absent.len() - self.rejected.len();
         let error = self.rejected.into_iter().fold(error, Error::note);
         let places: Vec<_> = (self.absent.iter())
             .map(|(path, rule)| match rule {
@@ -238,6 +255,7 @@ impl Trail<'_> {
                 Rule::Default => Text(file::split(path).0).to_string(),
                 _ => format!("{} ({rule})", Text(file::split(path).0)),
             })
+            .chain((unlisted > 0).then(|| format!("{unlisted} more")))
             .collect();
         if places.is_empty() {
             error

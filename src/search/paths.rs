@@ -84,16 +84,36 @@ impl Origin {
         list: &[u8],
         separators: &[u8],
         libc_directory: Option<&[u8]>,
-    ) -> Vec<Vec<u8>> {
+    ) -> impl Iterator<Item = Vec<u8>> {
         let entries = list
             .split(|byte| separators.contains(byte))
             .filter(|_| !list.is_empty());
-        entries
-            .flat_map(|entry| {
-                self.expand(if entry.is_empty() { b"." } else { entry }, libc_directory)
-            })
-            .collect()
+        entries.flat_map(move |entry| {
+            self.expand(if entry.is_empty() { b"." } else { entry }, libc_directory)
+        })
     }
+}
+
+fn within_limits(directories: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    let mut bytes = 0;
+    let checked = directories.enumerate().map(|(index, directory)| {
+        bytes += directory.len();
+        let (what, limit) = if index == limits::SEARCH_DIRECTORIES {
+            (
+                "the number of entries in DT_RPATH or DT_RUNPATH",
+                limits::SEARCH_DIRECTORIES,
+            )
+        } else if bytes > limits::SEARCH_DIRECTORY_BYTES {
+            (
+                "the expanded size of DT_RPATH or DT_RUNPATH",
+                limits::SEARCH_DIRECTORY_BYTES,
+            )
+        } else {
+            return Ok(directory);
+        };
+        Err(Error::limit(what, limit))
+    });
+    checked.collect()
 }
 
 /// What follows `NAME` or `{NAME}` at the start of `text`.
@@ -136,15 +156,8 @@ impl Paths {
         parent: &Paths,
         libc_directory: Option<&[u8]>,
     ) -> Result<Self> {
-        let directories = |list: &[u8]| {
-            if list.split(|&byte| byte == b':').count() > limits::SEARCH_DIRECTORIES {
-                return Err(Error::limit(
-                    "the number of entries in DT_RPATH or DT_RUNPATH",
-                    limits::SEARCH_DIRECTORIES,
-                ));
-            }
-            Ok(origin.directories(list, b":", libc_directory))
-        };
+        let directories =
+            |list: &[u8]| within_limits(origin.directories(list, b":", libc_directory));
         let runpath = dynamic.runpath.as_deref().map(directories).transpose()?;
         let rpath = match dynamic.rpath.as_deref().filter(|_| runpath.is_none()) {
             Some(own) => {
@@ -152,11 +165,8 @@ impl Paths {
                 let all = own
                     .iter()
                     .chain(parent.rpath.as_deref().unwrap_or_default());
-                Some(
-                    all.filter(|&directory| seen.insert(directory))
-                        .cloned()
-                        .collect(),
-                )
+                let all = all.filter(|&directory| seen.insert(directory));
+                Some(within_limits(all.cloned())?.into())
             }
             None => parent.rpath.clone(),
         };
