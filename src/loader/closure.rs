@@ -1,124 +1,18 @@
 //! Finding and mapping a library and everything that it needs.
 
-use super::graph::{Edge, Graph, Key, Keys};
+use super::graph::{Edge, Graph, Key};
+use super::group::Group;
 use super::open::Request;
-use crate::error::{Error, ErrorKind, Result, Text};
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Phase, Rule};
 use crate::image::Image;
-use crate::link::{Config, Id, Kind, Object, Space};
+use crate::link::{Config, Kind, Object, Space};
 use crate::search::{Cache, Contents, Input, Origin, Paths, Searcher};
-use crate::sorted::Map;
 use crate::sys::file;
 use crate::{host, limits};
-use alloc::{ffi::CString, format, sync::Arc, vec::Vec};
+use alloc::{ffi::CString, sync::Arc, vec::Vec};
 use core::sync::atomic::AtomicUsize;
 use object::elf;
-
-pub struct Member {
-    pub object: Arc<Object>,
-    pub is_new: bool,
-    pub needed: Vec<Edge>,
-    /// The position of the member that first needed it.
-    parent: Option<usize>,
-}
-
-/// A library and its dependencies, breadth first. Dropping it unmaps the new ones.
-#[derive(Default)]
-pub struct Group {
-    pub members: Vec<Member>,
-    positions: Map<Id, usize>,
-    /// The keys that the graph lacks for them.
-    pub keys: Keys,
-    /// Why it cannot be linked.
-    pub faults: Vec<Error>,
-}
-
-impl Group {
-    pub fn member(&self, id: Id) -> Option<&Member> {
-        self.positions
-            .get(&id)
-            .map(|&position| &self.members[position])
-    }
-
-    pub fn new_objects(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.members
-            .iter()
-            .filter(|member| member.is_new)
-            .map(|member| &member.object)
-    }
-
-    /// The members in the order of lookup: a filter comes after its filtees.
-    pub fn scope(&self) -> Vec<Arc<Object>> {
-        let mut is_listed = alloc::vec![false; self.members.len()];
-        let in_order = self
-            .members
-            .iter()
-            .enumerate()
-            .flat_map(|(position, member)| {
-                let filtees = member
-                    .needed
-                    .iter()
-                    .filter(|edge| member.object.dynamic.dependencies[edge.entry].is_filtee);
-                filtees
-                    .filter_map(|edge| self.positions.get(&edge.target).copied())
-                    .chain([position])
-            });
-        in_order
-            .filter(|&position| !core::mem::replace(&mut is_listed[position], true))
-            .map(|position| self.members[position].object.clone())
-            .collect()
-    }
-
-    fn chain(&self, first: Option<usize>) -> Vec<Vec<u8>> {
-        let positions = core::iter::successors(first, |&position| self.members[position].parent);
-        positions
-            .map(|position| self.members[position].object.label().to_vec())
-            .collect()
-    }
-
-    /// Adds to `error` the chain of who needed `object`.
-    pub fn blame(&self, object: &Object, error: Error) -> Error {
-        error.with_chain(self.chain(self.member(object.id).and_then(|member| member.parent)))
-    }
-
-    fn add(&mut self, object: Arc<Object>, is_new: bool, parent: Option<usize>) {
-        self.positions.get_or_insert_with(object.id, || {
-            self.members.push(Member {
-                object,
-                is_new,
-                needed: Vec::new(),
-                parent,
-            });
-            self.members.len() - 1
-        });
-    }
-
-    /// The group of an object that is loaded.
-    pub fn of_loaded(graph: &Graph, root: Arc<Object>) -> Self {
-        let mut group = Self::default();
-        group.add(root, false, None);
-        let mut position = 0;
-        while position < group.members.len() {
-            group.follow_loaded(graph, position);
-            position += 1;
-        }
-        group
-    }
-
-    fn follow_loaded(&mut self, graph: &Graph, position: usize) {
-        for edge in graph
-            .nodes
-            .get(&self.members[position].object.id)
-            .into_iter()
-            .flat_map(|node| &node.needed)
-        {
-            if let Some(target) = graph.nodes.get(&edge.target) {
-                self.add(target.object.clone(), false, Some(position));
-                self.members[position].needed.push(*edge);
-            }
-        }
-    }
-}
 
 /// Maps what `request` needs. It fails if the library itself is unusable; faults of its
 /// dependencies are gathered in the group, so that all can be reported.
@@ -340,15 +234,8 @@ impl Mapper<'_> {
     fn choose_by_name(&mut self, want: Want<'_>, name: &[u8], is_trusted: bool) -> Result<Chosen> {
         let settings = &self.request.config.search;
         let is_path = name.contains(&b'/');
-        let key = if is_path {
-            file::absolute(name)
-        } else {
-            name.to_vec()
-        };
-        if let Some(chosen) = self
-            .known(Key::Name(key.clone()))
-            .or_else(|| self.runtime_for(name))
-        {
+        let key = Key::of_request(name);
+        if let Some(chosen) = self.known(key.clone()).or_else(|| self.runtime_for(name)) {
             return Ok(chosen);
         }
         let chosen = match settings
@@ -371,7 +258,7 @@ impl Mapper<'_> {
             }
             None => self.search(want, name)?,
         };
-        self.remember(&chosen.0, Key::Name(key));
+        self.remember(&chosen.0, key);
         Ok(chosen)
     }
 
@@ -618,28 +505,4 @@ fn no_libc() -> Error {
         "a process cannot load a second C library",
     )
     .note(advice)
-}
-
-/// Fails if a dependency of `member` lacks a version that it requires.
-pub fn check_versions(group: &Group, member: &Member) -> Result<()> {
-    let object = &member.object;
-    let mut by_name = Map::new();
-    for edge in &member.needed {
-        by_name.get_or_insert_with(&*object.dynamic.dependencies[edge.entry].name, || {
-            edge.target
-        });
-    }
-    let provider = |file| Some(&group.member(*by_name.get(&file)?)?.object);
-    let lacking = object.symbols.needs().filter_map(|need| {
-        let provider =
-            provider(need.file).filter(|provider| !provider.symbols.offers(need.version))?;
-        let cause = format!(
-            "it needs version {} of {}, which {} does not define",
-            Text(need.version),
-            Text(need.file),
-            Text(provider.label())
-        );
-        Some(Error::new(ErrorKind::MissingVersion, cause).in_object(object.label()))
-    });
-    Error::all(lacking.take(limits::REPORTED_LIBRARIES).collect())
 }

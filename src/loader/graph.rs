@@ -4,7 +4,7 @@ use crate::link::{DIRECTORY, Id, Object, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
 use crate::search::Cache;
 use crate::sorted::{Map, Set};
-use crate::sys::file::FileId;
+use crate::sys::file::{self, FileId};
 use alloc::collections::BTreeSet;
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
@@ -15,6 +15,17 @@ pub enum Key {
     /// A SONAME, a name that it was asked for by, or an absolute path.
     Name(Vec<u8>),
     File(FileId),
+}
+
+impl Key {
+    /// A relative path means another file after each `chdir`.
+    pub fn of_request(name: &[u8]) -> Self {
+        Self::Name(if name.contains(&b'/') {
+            file::absolute(name)
+        } else {
+            name.to_vec()
+        })
+    }
 }
 
 /// Several objects may share a key. The oldest answers for it.
@@ -155,6 +166,22 @@ impl Graph {
         }
         for target in targets.iter().filter_map(|id| self.nodes.get(id)) {
             target.object.holds.fetch_add(1, SeqCst);
+        }
+    }
+
+    pub fn add_handle(&mut self, id: Id, no_delete: bool) {
+        if let Some(node) = self.nodes.get_mut(&id) {
+            node.handles += 1;
+        }
+        if no_delete {
+            self.pin(id, Pin::NoDelete);
+        }
+        self.revision += 1;
+    }
+
+    pub fn pin(&mut self, id: Id, pin: Pin) {
+        if let Some(node) = self.nodes.get_mut(&id) {
+            node.pin = node.pin.or(Some(pin));
         }
     }
 

@@ -1,7 +1,7 @@
 //! An open library, and what loaded code's `dl*` calls need of the graph.
 
-use super::closure::Group;
 use super::graph::Key;
+use super::group::Group;
 use super::{Holder, lock, unload};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;

@@ -8,6 +8,7 @@ mod closure;
 #[cfg(feature = "std")]
 mod fork;
 mod graph;
+mod group;
 mod handle;
 mod lock;
 mod open;

@@ -1,8 +1,9 @@
 //! The open transaction: map, link, publish, initialise. Until it publishes, dropping its values
 //! undoes it.
 
-use super::closure::{self, Group};
-use super::graph::{Graph, Node, Pin, State};
+use super::closure;
+use super::graph::{Graph, Key, Node, Pin, State};
+use super::group::Group;
 use super::handle::Handle;
 use super::lock::{self, Locked};
 use super::order;
@@ -37,17 +38,52 @@ pub struct Request<'a> {
 pub fn open(request: &Request<'_>) -> Result<Handle> {
     let open = || {
         let mut graph = lock::lock_current()?;
-        let mut group = map_settled(&mut graph, request)?;
-        Error::all(core::mem::take(&mut group.faults))?;
-        let linked = link(&group, request, false)?;
-        let scope = publish(&mut graph, &group, linked, request)?;
-        initialise(&mut graph, &group);
+        let scope = match already_open(&graph, request) {
+            Some(scope) => {
+                graph.add_handle(scope.root.id, request.mode.no_delete);
+                scope
+            }
+            None => load(&mut graph, request)?,
+        };
         if request.mode.global {
             DIRECTORY.update(|directory| directory.promote(request.config.space, scope.members()));
         }
         Ok(Handle::counted(scope, request.services))
     };
     open().map_err(|error: Error| error.opening(&request.source.name))
+}
+
+fn load(graph: &mut Locked, request: &Request<'_>) -> Result<Arc<Scope>> {
+    let mut group = map_settled(graph, request)?;
+    Error::all(core::mem::take(&mut group.faults))?;
+    let linked = link(&group, request, false)?;
+    let scope = publish(graph, &group, linked, request)?;
+    initialise(graph, &group); // unlocked: constructors may call back in
+    Ok(scope)
+}
+
+/// The scope of a library that has been opened by this name, where [`load`] would find nothing to
+/// check, report or wait for.
+fn already_open(graph: &Graph, request: &Request<'_>) -> Option<Arc<Scope>> {
+    let (config, source) = (&request.config, &request.source);
+    let has_rules = config.observer.is_set()
+        || config.library_filter.is_active()
+        || !config.search.replacements.is_empty();
+    if has_rules
+        || source.contents.is_some()
+        || source.name.contains(&b'$')
+        || !graph.busy.is_empty()
+    {
+        return None;
+    }
+    let id = graph
+        .keys
+        .find(config.space, Key::of_request(&source.name))?;
+    graph
+        .nodes
+        .get(&id)
+        .filter(|node| node.state == State::Initialised)?;
+    DIRECTORY.read(|directory| directory.scope(id).cloned())
 }
 
 /// Maps and links as [`open`] would, runs none of the code, and unmaps again.
@@ -185,7 +221,8 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
         }
         let object = &member.object;
         faults.extend(
-            closure::check_versions(group, member)
+            group
+                .check_versions(member)
                 .err()
                 .map(|error| group.blame(object, error)),
         );
@@ -238,19 +275,10 @@ fn publish(
     for (_, key, id) in &group.keys.0 {
         graph.add_key(*id, key.clone());
     }
-    let pins = linked
-        .uniques
-        .iter()
-        .map(|object| (object.id, Pin::UniqueSymbols));
-    for (id, pin) in pins.chain(request.mode.no_delete.then_some((root.id, Pin::NoDelete))) {
-        if let Some(node) = graph.nodes.get_mut(&id) {
-            node.pin = node.pin.or(Some(pin));
-        }
+    for object in &linked.uniques {
+        graph.pin(object.id, Pin::UniqueSymbols);
     }
-    if let Some(node) = graph.nodes.get_mut(&root.id) {
-        node.handles += 1;
-    }
-    graph.revision += 1;
+    graph.add_handle(root.id, request.mode.no_delete);
     Ok(scope)
 }
 
