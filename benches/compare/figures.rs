@@ -77,6 +77,16 @@ impl<'a> Figures<'a> {
         (!ratios.is_empty()).then(|| libm::exp(sum / ratios.len() as f64))
     }
 
+    /// The geometric mean as text, which says so if failures left subjects out.
+    pub fn mean(self, contender: &str) -> String {
+        let (count, all) = (self.ratios(contender).len(), self.measured.subjects.len());
+        match self.geometric_mean(contender) {
+            Some(mean) if count == all => times(mean),
+            Some(mean) => format!("{} ({count} of {all})", times(mean)),
+            None => "fails".to_owned(),
+        }
+    }
+
     pub fn is_met(self, target: Target) -> bool {
         let ratios = self.ratios(SOGRAFT);
         let is_complete = ratios.len() == self.measured.subjects.len();
@@ -118,5 +128,8 @@ fn digits(value: f64) -> String {
 }
 
 pub fn times(ratio: f64) -> String {
-    format!("{}×", digits(ratio))
+    match ratio < 0.1 {
+        true => format!("{ratio:.3}×"),
+        false => format!("{}×", digits(ratio)),
+    }
 }

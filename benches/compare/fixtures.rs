@@ -13,7 +13,7 @@ fn compile(output: &str, source: &str, flags: &[&str]) -> String {
     let is_built = compiler.status().is_ok_and(|status| status.success());
     assert!(
         is_built,
-        "cannot build {source}; scripts/bench installs what it needs"
+        "cannot build {source}; scripts/test installs what it needs"
     );
     scratch().join(output).to_str().unwrap().to_owned()
 }
@@ -45,9 +45,9 @@ pub fn loops() -> Vec<Subject> {
         true => ["-mtls-dialect=trad", "-mtls-dialect=desc"],
         false => ["-mtls-dialect=gnu", "-mtls-dialect=gnu2"],
     };
-    let callee = compile("callee.so", "small.c", &[]);
+    compile("libcallee.so", "small.c", &["-Wl,-soname,libcallee.so"]);
     let loops = [
-        ("call", "call.c", callee.as_str()),
+        ("call", "call.c", "-Wl,-L.,-lcallee,-rpath,$ORIGIN"),
         ("TLS general-dynamic", "tls.c", traditional),
         ("TLS descriptor", "tls.c", descriptors),
         ("TLS initial-exec", "tls.c", "-ftls-model=initial-exec"),

@@ -41,7 +41,7 @@ fn read(soname: &str) -> Vec<u8> {
         .iter()
         .map(|d| fs::read(Path::new(d).join(soname)));
     let found = files.find_map(Result::ok);
-    found.unwrap_or_else(|| panic!("{soname} is not installed; scripts/bench installs it"))
+    found.unwrap_or_else(|| panic!("{soname} is not installed; scripts/test installs it"))
 }
 
 /// The symbols that a lookup without a version finds.

@@ -4,7 +4,9 @@
 //! |---|---|
 //! | `BENCH_ROUNDS` | processes per loader and subject, in place of each job's own number |
 //! | `BENCH_STATIC_MUSL`, `BENCH_ELF_LOADER`, `BENCH_DLOPEN_RS` | further contenders' programs |
+//! | `BENCH_DOCS` | after `all`, the directory whose `performance.md` and `benchmark.svg` to update |
 
+mod chart;
 mod figures;
 mod fixtures;
 mod libraries;
@@ -17,7 +19,7 @@ mod sample;
 use figures::Measured;
 use plan::{JOBS, Job};
 use sample::{Contender, GLIBC, SOGRAFT};
-use std::{env, process::ExitCode};
+use std::{env, fs, path::Path, process::ExitCode};
 
 /// These need no compiler and no packages but the six libraries.
 const DEFAULT_JOBS: [&str; 3] = ["hit", "miss", "open"];
@@ -56,12 +58,27 @@ fn compare(arguments: &[String]) -> ExitCode {
     let contenders = contenders();
     let jobs = JOBS.iter().filter(|job| wanted.contains(&job.name));
     let results: Vec<Measured> = jobs.map(|job| measure(job, &contenders)).collect();
-    print!("{}", report::markdown(&results));
+    let tables = report::markdown(&results);
+    print!("{tables}");
+    if let Some(directory) = env::var_os("BENCH_DOCS").filter(|_| wanted == known) {
+        update_docs(directory.as_ref(), &tables, &chart::svg(&results));
+    }
 
     // A missed target is a result, and so is a rival's failure. One of these two is a fault.
     let mut failures = results.iter().flat_map(Measured::failures);
     let is_faulty = failures.any(|(contender, ..)| [GLIBC, SOGRAFT].contains(&contender));
     ExitCode::from(u8::from(is_faulty))
+}
+
+fn update_docs(directory: &Path, tables: &str, chart: &str) {
+    const BEGIN: &str = "<!-- begin: written by scripts/bench -->";
+    const END: &str = "<!-- end: written by scripts/bench -->";
+    let path = directory.join("performance.md");
+    let page = fs::read_to_string(&path).unwrap();
+    let (before, rest) = page.split_once(BEGIN).expect(BEGIN);
+    let (_, after) = rest.split_once(END).expect(END);
+    fs::write(path, format!("{before}{BEGIN}\n\n{tables}\n{END}{after}")).unwrap();
+    fs::write(directory.join("benchmark.svg"), chart).unwrap();
 }
 
 fn contenders() -> Vec<Contender> {

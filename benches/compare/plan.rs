@@ -80,10 +80,10 @@ use {Kind::*, Target::*};
 
 #[rustfmt::skip]
 pub const JOBS: &[Job] = &[
-    Job { name: "hit", subjects: all_six, rounds: 9, without: &[], rows: &[
+    Job { name: "hit", subjects: all_six, rounds: 21, without: &[], rows: &[
         row("Lookup, hit", "time", Time, Some(AtLeast(10.0))),
     ] },
-    Job { name: "miss", subjects: all_six, rounds: 7, without: &[], rows: &[
+    Job { name: "miss", subjects: all_six, rounds: 15, without: &[], rows: &[
         row("Lookup, miss", "time", Time, Some(AtLeast(20.0))),
     ] },
     Job { name: "first", subjects: all_six, rounds: 15, without: &[], rows: &[
@@ -107,7 +107,7 @@ pub const JOBS: &[Job] = &[
     Job { name: "locate", subjects: with_large_tables, rounds: 7, without: &["elf_loader"], rows: &[
         row("Address to symbol", "time", Time, Some(AtLeast(100.0))),
     ] },
-    Job { name: "threads", subjects: all_six, rounds: 5, without: &[], rows: &[
+    Job { name: "threads", subjects: all_six, rounds: 7, without: &[], rows: &[
         row("Lookup rate, 2 threads over 1", "gain", Factor, Some(AtLeast(1.8))),
         row("Lookup, hit, on 2 threads", "time", Time, None),
     ] },
@@ -117,7 +117,7 @@ pub const JOBS: &[Job] = &[
         row("2,000 opens, each of the last 200", "last", Time, None),
     ] },
     Job { name: "code", subjects: fixtures::loops, rounds: 21, without: &[], rows: &[
-        row("Loaded code", "time", Time, Some(NoneSlower)),
+        row("Call, TLS access, C++ throw", "time", Time, Some(NoneSlower)),
     ] },
     Job { name: "memory", subjects: all_six, rounds: 5, without: &[], rows: &[
         row("Private memory added by an open", "added", Bytes, Some(AtMost(1.1))),

@@ -69,7 +69,7 @@ fn targets(results: &[Measured]) -> String {
             Kind::Bytes => " glibc's",
             _ => "",
         };
-        let mean = mean(figures, SOGRAFT) + meaning;
+        let mean = figures.mean(SOGRAFT) + meaning;
         let verdict = if figures.is_met(target) {
             "yes"
         } else {
@@ -78,18 +78,6 @@ fn targets(results: &[Measured]) -> String {
         lines.push(cells(&[figures.row.title, &mean, &range, &wanted, verdict]));
     }
     table(lines)
-}
-
-fn mean(figures: Figures, contender: &str) -> String {
-    let (count, all) = (
-        figures.ratios(contender).len(),
-        figures.measured.subjects.len(),
-    );
-    match figures.geometric_mean(contender) {
-        Some(mean) if count == all => times(mean),
-        Some(mean) => format!("{} ({count} of {all})", times(mean)),
-        None => "fails".to_owned(),
-    }
 }
 
 fn details(figures: Figures) -> String {
@@ -114,7 +102,7 @@ fn details(figures: Figures) -> String {
         };
         let mut line = cells(&[contender]);
         line.extend((0..subjects.len()).map(cell));
-        line.extend(has_mean.then(|| mean(figures, contender)));
+        line.extend(has_mean.then(|| figures.mean(contender)));
         lines.push(line);
     }
     table(lines)

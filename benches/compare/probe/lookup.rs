@@ -73,13 +73,30 @@ pub fn index<L: Loader>(name: Name, input: &Input) {
     let library: L = open(name);
     let before = private_bytes();
     let names = input.present.iter().cycle().take(input.warm_up);
-    let times = names.map(|&name| timed(|| hits(&library, &[name])).1);
-    let slowest = times.enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+    let times = names.map(|&name| {
+        let start = cpu_time();
+        hits(&library, &[name]);
+        cpu_time() - start
+    });
+    let slowest = times.enumerate().max_by_key(|&(_, time)| time);
     let bytes = private_bytes() - before;
     let (earlier, time) = slowest.unwrap();
     report("time", time);
     report("after", earlier);
     report("bytes", bytes);
+}
+
+/// In nanoseconds. By the wall clock, the slowest lookup could be one that was preempted.
+fn cpu_time() -> i64 {
+    // SAFETY: a `timespec` is plain numbers, which the call only writes.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        assert_eq!(
+            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time),
+            0
+        );
+        time.tv_sec * 1_000_000_000 + time.tv_nsec
+    }
 }
 
 pub fn locate<L: Loader>(name: Name, input: &Input) {
