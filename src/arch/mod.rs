@@ -1,9 +1,13 @@
 //! Everything that depends on the CPU. Each CPU's folder exports the same names.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod tls_area;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::*;
 pub use tls_area::*;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::*;
@@ -46,6 +50,16 @@ pub enum Width {
     Word,
     Unsigned32,
     Signed32,
+}
+
+/// A CPU's check, page by page, that indirect branches reach landing pads.
+#[derive(Clone, Copy)]
+pub struct BranchGuard {
+    /// The GNU property, and the bit in it, by which a file says that it has the pads.
+    pub property: object::elf::GnuPropertyType,
+    pub bit: u32,
+    /// The flag of `mprotect` that turns the check on.
+    pub protection: u32,
 }
 
 /// `AT_HWCAP` and `AT_HWCAP2`, which some CPUs pass to ifunc resolvers.

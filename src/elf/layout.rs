@@ -86,6 +86,7 @@ pub struct Layout {
     pub tls: Option<TlsSegment>,
     pub relro: Option<Span>,
     pub eh_frame_header: Option<Span>,
+    pub properties: Option<Span>,
     pub executable_stack: bool,
 }
 
@@ -152,6 +153,7 @@ impl Layout {
                     });
                 }
                 elf::PT_GNU_RELRO => layout.relro = Some(memory),
+                elf::PT_GNU_PROPERTY => layout.properties = Some(memory),
                 elf::PT_GNU_EH_FRAME => layout.eh_frame_header = Some(memory),
                 _ => {}
             }
@@ -184,10 +186,16 @@ impl Layout {
             .filter(|segment| segment.memory.holds(address, size))
     }
 
-    /// The pages to make read-only after relocation. A partial last page stays writable.
+    /// The pages to make read-only after relocation. A partial last page stays writable, and so
+    /// does a first page that holds another segment, as in a file linked for smaller pages.
     pub fn relro_pages(&self, page: usize) -> Option<Span> {
         let relro = self.relro?;
-        let (start, end) = (relro.start.0 / page * page, relro.end().0 / page * page);
+        let (mut start, end) = (relro.start.0 / page * page, relro.end().0 / page * page);
+        let ends_ahead =
+            |segment: &Segment| (start + 1..=relro.start.0).contains(&segment.memory.end().0);
+        if start < end && self.segments.iter().any(ends_ahead) {
+            start += page;
+        }
         (start < end).then(|| Span {
             start: Vaddr(start),
             size: end - start,

@@ -7,6 +7,7 @@ mod header;
 mod identify;
 mod layout;
 mod packed;
+mod properties;
 mod relocations;
 mod symbols;
 mod versions;
@@ -15,6 +16,7 @@ pub use dynamic::{Dynamic, Table};
 pub use hash::gnu_hash;
 pub use header::program_headers;
 pub use layout::{Layout, Segment, Span};
+pub use properties::gnu_property;
 pub use relocations::{Relocation, Relocations, Sink};
 pub use symbols::{Purpose, Query, Symbol, Symbols};
 

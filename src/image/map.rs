@@ -43,6 +43,8 @@ impl Image {
             layout,
         };
         if file.is_none() {
+            // SAFETY: the copy is still writable throughout.
+            unsafe { image.flush_code(|_| true) };
             image.protect_segments(|access| access != Access::WRITE)?;
         }
         gaps(&image.layout, page)

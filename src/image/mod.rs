@@ -1,5 +1,6 @@
 //! A module in memory, with reads and writes that are checked against its segments.
 
+mod code;
 mod map;
 mod tables;
 mod write;
@@ -122,9 +123,6 @@ impl Image {
         let start = self.address(pages.start);
         // SAFETY: the caller's promise.
         unsafe {
-            if access.execute && access.read {
-                arch::flush_instructions(start, pages.size);
-            }
             match &self.mapping {
                 Some(mapping) => mapping.protect(start, pages.size, access),
                 None => sys::protect(start, pages.size, access)
@@ -172,8 +170,9 @@ impl Image {
         Ok(())
     }
 
-    /// Makes the RELRO pages read-only. No [`Writer`] may be used afterwards.
+    /// Guards the code and makes the RELRO pages read-only. No [`Writer`] may be used afterwards.
     pub fn seal(&self) -> Result<()> {
+        self.guard_branches();
         // SAFETY: the file says that only relocation writes there.
         self.layout
             .relro_pages(sys::page_size())

@@ -88,7 +88,10 @@ impl Image {
         work: impl FnOnce(Writer<'a>) -> Result<T>,
     ) -> Result<T> {
         if !writes_text {
-            return work(self.writer());
+            let result = work(self.writer());
+            // SAFETY: a writable segment is readable.
+            unsafe { self.flush_code(|access| access.write) };
+            return result;
         }
         for segment in self
             .layout
@@ -103,6 +106,8 @@ impl Image {
             writes_text,
             ..self.writer()
         })?;
+        // SAFETY: every segment is writable now.
+        unsafe { self.flush_code(|_| true) };
         self.protect_segments(|access| !access.write)
             .map(|()| result)
     }

@@ -75,25 +75,37 @@ pub unsafe trait Memory: Send + Sync + 'static {
     unsafe fn release(&self, start: NonNull<u8>, layout: Layout);
 }
 
+#[inline]
 pub fn page_size() -> usize {
     static MEASURED: AtomicUsize = AtomicUsize::new(0);
     if let Some(size) = crate::arch::PAGE_SIZE {
         return size;
     }
     if MEASURED.load(Relaxed) == 0 {
-        // A program without libc has no auxiliary vector at hand, but the kernel rejects an
-        // address that is not on a page boundary, even for an empty range.
-        // SAFETY: the range is empty, so nothing changes.
-        let is_boundary = |&size: &usize| unsafe { protect(size, 0, Access::NONE) }.is_ok();
-        MEASURED.store(
-            [4 << 10, 16 << 10]
-                .into_iter()
-                .find(is_boundary)
-                .unwrap_or(64 << 10),
-            Relaxed,
-        );
+        MEASURED.store(measure_page_size(), Relaxed);
     }
     MEASURED.load(Relaxed)
+}
+
+#[cfg(feature = "std")]
+fn measure_page_size() -> usize {
+    const AT_PAGESZ: core::ffi::c_ulong = 6;
+    unsafe extern "C" {
+        safe fn getauxval(kind: core::ffi::c_ulong) -> core::ffi::c_ulong;
+    }
+    getauxval(AT_PAGESZ) as usize
+}
+
+/// A program without libc has no auxiliary vector at hand, but the kernel rejects an address that
+/// is not on a page boundary, even for an empty range.
+#[cfg(not(feature = "std"))]
+fn measure_page_size() -> usize {
+    // SAFETY: the range is empty, so nothing changes.
+    let is_boundary = |&size: &usize| unsafe { protect(size, 0, Access::NONE) }.is_ok();
+    [4 << 10, 16 << 10]
+        .into_iter()
+        .find(is_boundary)
+        .unwrap_or(64 << 10)
 }
 
 /// # Safety
@@ -244,6 +256,20 @@ impl Mapping {
                 // SAFETY: the caller's promise.
                 unsafe { protect(start, length, access) }.map_err(|errno| failed("mprotect", errno))
             }
+        }
+    }
+
+    /// Adds one of the CPU's own `PROT_` flags to `access`. A CPU or a kernel without that check
+    /// refuses, which is harmless. Supplied memory is the embedder's to protect.
+    ///
+    /// # Safety
+    /// As for [`protect`](Self::protect).
+    pub unsafe fn harden(&self, start: usize, length: usize, access: Access, flag: u32) {
+        assert!(self.contains(start, length));
+        if self.supplier.is_none() {
+            let flags = MprotectFlags::from_bits_retain(access.flags().bits() | flag);
+            // SAFETY: the caller's promise.
+            let _ = unsafe { mm::mprotect(start as *mut c_void, length, flags) };
         }
     }
 

@@ -1,4 +1,4 @@
-//! System calls, owned mappings and locks. None of it touches libc or `errno`.
+//! System calls, owned mappings and locks. None of it touches `errno` or libc's heap.
 
 mod bytes;
 pub mod file;

@@ -6,7 +6,7 @@ mod entry;
 pub use cpu::{hwcaps_directories, platforms};
 pub use entry::*;
 
-use super::{Hwcaps, RelocationKind, Width, tls_area::area_symbol};
+use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
 use core::arch::asm;
 use object::elf;
 
@@ -22,6 +22,8 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 /// Bytes of thread control block between the thread pointer and the first TLS block (variant I),
 /// or `None` where the blocks lie below the thread pointer (variant II).
 pub const TLS_GAP: Option<usize> = None;
+/// Linux does not track the indirect branches of programs on this CPU.
+pub const BRANCH_GUARD: Option<BranchGuard> = None;
 
 #[inline]
 pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {

@@ -1,0 +1,183 @@
+//! AArch64: relocation kinds, the thread pointer, caches and thunks.
+
+mod entry;
+
+pub use entry::*;
+
+use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
+use core::arch::asm;
+use object::elf;
+
+pub const MACHINE: elf::Machine = elf::EM_AARCH64;
+/// The CPU's name in Debian's library directories.
+pub const TRIPLET: &str = "aarch64-linux-gnu";
+/// The flags of this CPU's entries in `ld.so.cache`.
+pub const CACHE_FLAGS: u32 = 0x0a03;
+/// A kernel is built for pages of 4, 16 or 64 KiB.
+pub const PAGE_SIZE: Option<usize> = None;
+/// The relocation that makes up most of every table.
+pub const RELATIVE: elf::RelocationType = elf::R_AARCH64_RELATIVE;
+/// Bytes of thread control block between the thread pointer and the first TLS block (variant I).
+pub const TLS_GAP: Option<usize> = Some(16);
+/// Branch target identification: the BTI bit of the feature property, and `PROT_BTI`.
+pub const BRANCH_GUARD: Option<BranchGuard> = Some(BranchGuard {
+    property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+    bit: 1,
+    protection: 0x10,
+});
+
+pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
+    use {RelocationKind as Kind, Width::*};
+    /// The ABI's first number for `R_AARCH64_NONE`, which it still asks loaders to accept.
+    const WITHDRAWN_NONE: elf::RelocationType = elf::RelocationType(256);
+    Some(match number {
+        elf::R_AARCH64_NONE | WITHDRAWN_NONE => Kind::None,
+        elf::R_AARCH64_RELATIVE => Kind::Relative,
+        elf::R_AARCH64_IRELATIVE => Kind::Irelative,
+        elf::R_AARCH64_ABS64 => Kind::Absolute(Word),
+        elf::R_AARCH64_ABS32 => Kind::Absolute(Unsigned32),
+        elf::R_AARCH64_PREL64 => Kind::PcRelative(Word),
+        elf::R_AARCH64_PREL32 => Kind::PcRelative(Signed32),
+        elf::R_AARCH64_GLOB_DAT => Kind::GotEntry,
+        elf::R_AARCH64_JUMP_SLOT => Kind::JumpSlot,
+        elf::R_AARCH64_TLS_DTPMOD => Kind::TlsModule,
+        elf::R_AARCH64_TLS_DTPREL => Kind::TlsOffset,
+        elf::R_AARCH64_TLS_TPREL => Kind::TlsStatic(Word),
+        elf::R_AARCH64_TLSDESC => Kind::TlsDescriptor,
+        elf::R_AARCH64_COPY => Kind::Copy,
+        _ => return None,
+    })
+}
+
+/// Whether calls to this symbol use registers that the lazy entry does not preserve.
+pub fn needs_eager_binding(other: elf::SymbolOther) -> bool {
+    other.contains(elf::STO_AARCH64_VARIANT_PCS)
+}
+
+/// glibc defines no `glibc-hwcaps` subdirectories for this CPU.
+pub fn hwcaps_directories() -> &'static [&'static str] {
+    &[]
+}
+
+/// What `$PLATFORM` stands for.
+pub fn platforms() -> &'static [&'static str] {
+    &["aarch64"]
+}
+
+#[inline]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: reads a register.
+    unsafe {
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, nomem, preserves_flags))
+    };
+    pointer
+}
+
+/// The offset of the vector word from the thread pointer. The arena ends there.
+#[inline]
+pub fn vector_offset() -> usize {
+    let offset;
+    // SAFETY: reads a GOT entry that the linker or the system loader has filled.
+    unsafe {
+        asm!(
+            concat!("adrp {0}, :gottprel:", area_symbol!()),
+            concat!("ldr {0}, [{0}, :gottprel_lo12:", area_symbol!(), "]"),
+            out(reg) offset,
+            options(nostack, nomem, pure, preserves_flags),
+        );
+    }
+    offset
+}
+
+/// Sets the calling thread's signal mask and returns the previous one.
+pub fn swap_signal_mask(mask: u64) -> u64 {
+    const RT_SIGPROCMASK: usize = 135;
+    const SIG_SETMASK: usize = 2;
+    let mut previous = 0_u64;
+    // SAFETY: both pointers name eight live bytes, and the kernel changes only `x0`.
+    unsafe {
+        asm!(
+            "svc 0",
+            in("x8") RT_SIGPROCMASK,
+            inout("x0") SIG_SETMASK => _,
+            in("x1") &raw const mask, in("x2") &raw mut previous, in("x3") size_of::<u64>(),
+            options(nostack, preserves_flags),
+        );
+    }
+    previous
+}
+
+#[cfg(not(feature = "std"))]
+pub fn has_thread_pointer() -> bool {
+    thread_pointer() != 0
+}
+
+/// # Safety
+/// `pointer` must be a writable control block that lives for ever, and the thread must have none.
+#[cfg(not(feature = "std"))]
+pub unsafe fn set_thread_pointer(pointer: usize) {
+    // SAFETY: nothing depends on an earlier one.
+    unsafe { asm!("msr tpidr_el0, {}", in(reg) pointer, options(nostack, preserves_flags)) };
+}
+
+/// # Safety
+/// `resolver` must be an ifunc resolver whose library is relocated.
+pub unsafe fn call_ifunc(resolver: usize, hwcaps: impl FnOnce() -> Hwcaps) -> usize {
+    /// `_IFUNC_ARG_HWCAP`: says that there is a second argument.
+    const HAS_RECORD: u64 = 1 << 62;
+    /// `__ifunc_arg_t`: its own size, `AT_HWCAP` and `AT_HWCAP2`.
+    type Record = [u64; 3];
+    let [first, second] = hwcaps();
+    // SAFETY: that is a resolver's type on this CPU.
+    let resolver =
+        unsafe { core::mem::transmute::<usize, extern "C" fn(u64, &Record) -> usize>(resolver) };
+    resolver(
+        first | HAS_RECORD,
+        &[size_of::<Record>() as u64, first, second],
+    )
+}
+
+/// Makes code written to this range visible to instruction fetch.
+///
+/// # Safety
+/// The range must be mapped and readable.
+pub unsafe fn flush_instructions(start: usize, length: usize) {
+    // The bits of `CTR_EL0` by which a CPU says that it needs no such step.
+    const IDC: usize = 1 << 28;
+    const DIC: usize = 1 << 29;
+    let caches: usize;
+    // SAFETY: Linux lets programs read the register and maintain the caches of readable memory.
+    unsafe {
+        asm!("mrs {}, ctr_el0", out(reg) caches, options(nostack, nomem, preserves_flags));
+        let lines = |field: usize| {
+            let size = 4 << (caches >> field & 0xf);
+            (start / size * size..start + length).step_by(size)
+        };
+        if caches & IDC == 0 {
+            lines(16).for_each(|line| asm!("dc cvau, {}", in(reg) line, options(nostack)));
+        }
+        asm!("dsb ish", options(nostack));
+        if caches & DIC == 0 {
+            lines(0).for_each(|line| asm!("ic ivau, {}", in(reg) line, options(nostack)));
+            asm!("dsb ish", options(nostack));
+        }
+        asm!("isb", options(nostack));
+    }
+}
+
+pub const THUNK_SIZE: usize = 32;
+
+/// Code that loads the word `distance` bytes past its own start into the fourth argument,
+/// then jumps to the address in the word after that.
+pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
+    const BTI_C: u32 = 0xd503_245f;
+    // A function's landing pad accepts a jump only through `x16` or `x17`.
+    const BR_X16: u32 = 0xd61f_0200;
+    let load = |register: u32, ahead: usize| 0x5800_0000 | (ahead as u32 / 4) << 5 | register;
+    let words = [BTI_C, load(3, distance - 4), load(16, distance), BR_X16];
+    // Zero is an undefined instruction.
+    let mut code = [0; THUNK_SIZE];
+    code[..16].copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+    code
+}

@@ -1,0 +1,51 @@
+//! What some CPUs need for executable segments: flushed caches and guarded branches.
+
+use super::Image;
+use crate::arch;
+use crate::elf::{Segment, gnu_property};
+use crate::sys::{self, Access};
+
+impl Image {
+    fn code(&self) -> impl Iterator<Item = &Segment> {
+        self.layout
+            .segments
+            .iter()
+            .filter(|segment| segment.access.execute)
+    }
+
+    /// Lets the CPU fetch what has been written to the chosen executable segments.
+    ///
+    /// # Safety
+    /// They must be readable now, whatever their flags say.
+    pub(super) unsafe fn flush_code(&self, is_written: impl Fn(Access) -> bool) {
+        for segment in self.code().filter(|segment| is_written(segment.access)) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                arch::flush_instructions(self.address(segment.memory.start), segment.file_size)
+            };
+        }
+    }
+
+    /// Has the CPU enforce landing pads, if the file says that all of its code has them.
+    pub(super) fn guard_branches(&self) -> Option<()> {
+        let (guard, mapping) = (arch::BRANCH_GUARD?, self.mapping.as_ref()?);
+        let notes = self.read(self.layout.properties?, "PT_GNU_PROPERTY").ok()?;
+        gnu_property(&notes, guard.property).filter(|features| features & guard.bit != 0)?;
+        let page = sys::page_size();
+        // A page that two segments share needs the access of both.
+        self.layout.suits_paging(page).then_some(())?;
+        for segment in self.code() {
+            let pages = segment.memory.pages(page);
+            // SAFETY: the pages keep their access, and the file vouches for its pads.
+            unsafe {
+                mapping.harden(
+                    self.address(pages.start),
+                    pages.size,
+                    segment.access,
+                    guard.protection,
+                )
+            };
+        }
+        Some(())
+    }
+}
