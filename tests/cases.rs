@@ -1,12 +1,11 @@
 //! The cases under `fixtures/cases`, on the system loader and on each kind of host.
-#![cfg(target_arch = "x86_64")]
 
 mod common;
 
 use std::fs;
 use std::process::Command;
 
-use common::{Host, Scratch, fixture, run, run_for};
+use common::{Host, Scratch, fixture, run, run_for, tool_path};
 
 fn check(case: &str, host: Host) {
     let source = fixture("cases").join(case.replace('_', "-"));
@@ -18,6 +17,7 @@ fn check(case: &str, host: Host) {
     }
     let mut build = Command::new("sh");
     build.arg("build").env("CPATH", fixture(""));
+    build.env("PATH", tool_path());
     run(build.current_dir(scratch.path())).success();
 
     let mut command = host.command();
@@ -34,13 +34,13 @@ fn check(case: &str, host: Host) {
 }
 
 macro_rules! cases {
-    ($($case:ident)*) => {
-        $(fn $case(host: Host) {
+    ($($(#[$only:meta])? $case:ident)*) => {
+        $($(#[$only])? fn $case(host: Host) {
             check(stringify!($case), host);
         })*
 
         on_each_host! {
-            $(#[ignore = "needs g++, lld, mold and patchelf; run by scripts/test"] $case),*
+            $($(#[$only])? #[ignore = "needs g++, lld, mold and patchelf; run by scripts/test"] $case),*
         }
 
         const CASES: &[&str] = &[$(stringify!($case)),*];
@@ -56,6 +56,8 @@ cases! {
     ifunc_resolver_calls_import
     noload_promotes_to_global
     open_from_constructor
+    // GNU ld 2.40 packs relocations only for x86.
+    #[cfg(target_arch = "x86_64")]
     packed_relative_relocations
     patchelf_rewritten
     rpath_and_runpath
@@ -64,6 +66,7 @@ cases! {
     static_tls_earlier_threads
     static_tls_large
     thread_local_destructor_after_close
+    #[cfg(target_arch = "x86_64")]
     tlsdesc_keeps_registers
     version_default_and_hidden
 }

@@ -101,7 +101,8 @@ fn measure_page_size() -> usize {
 #[cfg(not(feature = "std"))]
 fn measure_page_size() -> usize {
     // SAFETY: the range is empty, so nothing changes.
-    let is_boundary = |&size: &usize| unsafe { protect(size, 0, Access::NONE) }.is_ok();
+    let is_boundary =
+        |&size: &usize| unsafe { protect(size, 0, Access::NONE) } != Err(Errno::INVAL);
     [4 << 10, 16 << 10]
         .into_iter()
         .find(is_boundary)

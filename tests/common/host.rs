@@ -112,6 +112,7 @@ macro_rules! on_each_host {
             $($tests)*);
         $crate::on_each_host!(@host static_glibc StaticGlibc
             [ignore = "needs a static build; run by scripts/test"] $($tests)*);
+        #[cfg(target_arch = "x86_64")]
         $crate::on_each_host!(@host static_musl StaticMusl
             [ignore = "needs the musl target; run by scripts/test"] $($tests)*);
     };

@@ -9,7 +9,7 @@ pub mod stage;
 
 pub use child::{Finished, in_fresh_process, in_fresh_process_with, run, run_for, target_command};
 pub use host::{Host, oracle};
-pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture};
+pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture, tool_path};
 
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,8 @@
 //! A directory per test, and the compilers that fill it.
 
+use std::env::consts::ARCH;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -25,8 +27,29 @@ fn compiler(native: &str, cross: &str) -> Command {
     if emulator().is_empty() {
         Command::new(native)
     } else {
-        Command::new(format!("{}-linux-gnu-{cross}", std::env::consts::ARCH))
+        let mut command = Command::new(format!("{ARCH}-linux-gnu-{cross}"));
+        command.env("PATH", tool_path());
+        command
     }
+}
+
+/// A `PATH` on which `gcc` and `g++` build for the machine that this test was built for, and
+/// find lld and mold. `cc` still builds for the machine that runs the tools.
+pub fn tool_path() -> String {
+    let path = std::env::var("PATH").expect("PATH is not set");
+    if emulator().is_empty() {
+        return path;
+    }
+    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cross-tools");
+    fs::create_dir_all(&tools).expect("cannot create a directory");
+    let cross = |tool| format!("{ARCH}-linux-gnu-{tool}");
+    let compilers = ["gcc", "g++"].map(|tool| (tool.to_owned(), cross(tool)));
+    let linkers = ["ld.lld", "ld.mold"].map(|tool| (cross(tool), tool.to_owned()));
+    for (name, tool) in compilers.into_iter().chain(linkers) {
+        // It fails once another test has made the link.
+        let _ = symlink(Path::new("/usr/bin").join(tool), tools.join(name));
+    }
+    format!("{}:{path}", tools.display())
 }
 
 /// An empty directory under cargo's target directory. It stays afterwards, for debugging.
