@@ -1,7 +1,7 @@
 //! Jobs that time lookups.
 
 use super::names::{Input, Name, long_sequence};
-use super::{Loader, mean_over, open, private_bytes, report, steady, timed};
+use super::{Loader, cpu_time, open, private_bytes, repeat_for, report, steady, timed};
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Duration;
@@ -86,19 +86,6 @@ pub fn index<L: Loader>(name: Name, input: &Input) {
     report("bytes", bytes);
 }
 
-/// In nanoseconds. By the wall clock, the slowest lookup could be one that was preempted.
-fn cpu_time() -> i64 {
-    // SAFETY: a `timespec` is plain numbers, which the call only writes.
-    unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        assert_eq!(
-            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time),
-            0
-        );
-        time.tv_sec * 1_000_000_000 + time.tv_nsec
-    }
-}
-
 pub fn locate<L: Loader>(name: Name, input: &Input) {
     let library: L = open(name);
     let addresses: Vec<usize> = input.present.iter().map(|&n| library.hit(n)).collect();
@@ -139,7 +126,9 @@ pub fn threads<L: Loader>(name: Name, input: &Input) {
             let mut batches = names.chunks(1024).cycle();
             let mut batch = || hits(&library, batches.next().unwrap());
             barrier.wait();
-            1.0 / mean_over(Duration::from_millis(20), &mut batch)
+            // By the wall clock, since a thread that waits for a lock uses no CPU time.
+            let (count, time) = timed(|| repeat_for(Duration::from_millis(20), &mut batch));
+            count as f64 / time
         };
         std::thread::scope(|scope| {
             let threads: Vec<_> = (0..count).map(|n| scope.spawn(move || work(n))).collect();

@@ -73,22 +73,36 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     (result, start.elapsed().as_nanos() as f64)
 }
 
-/// Nanoseconds per operation over `period`. `batch` says how many operations it did.
-fn mean_over(period: Duration, batch: &mut impl FnMut() -> usize) -> f64 {
-    let (start, mut operations) = (Instant::now(), 0);
-    loop {
-        operations += batch();
-        let elapsed = start.elapsed();
-        if elapsed >= period {
-            return elapsed.as_nanos() as f64 / operations as f64;
-        }
+/// The thread's nanoseconds on a CPU, in the kernel too. Time given to other processes is left out.
+fn cpu_time() -> i64 {
+    // SAFETY: a `timespec` is plain numbers, which the call only writes.
+    unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        assert_eq!(
+            libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time),
+            0
+        );
+        time.tv_sec * 1_000_000_000 + time.tv_nsec
     }
 }
 
-/// Nanoseconds per operation once caches are warm: the median of three periods.
+/// Runs `batch`, which says how many operations it did, until `period` is over. Gives their sum.
+fn repeat_for(period: Duration, batch: &mut impl FnMut() -> usize) -> usize {
+    let (start, mut operations) = (Instant::now(), batch());
+    while start.elapsed() < period {
+        operations += batch();
+    }
+    operations
+}
+
+/// CPU nanoseconds per operation once caches are warm: the median of three periods.
 fn steady(mut batch: impl FnMut() -> usize) -> f64 {
     batch();
-    median([(); 3].map(|()| mean_over(Duration::from_millis(3), &mut batch)))
+    median([(); 3].map(|()| {
+        let start = cpu_time();
+        let operations = repeat_for(Duration::from_millis(3), &mut batch);
+        (cpu_time() - start) as f64 / operations as f64
+    }))
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
