@@ -1,5 +1,7 @@
 //! The C functions that loaded code calls, and the table that hands them to the linker.
 
+#[cfg(feature = "std")]
+mod backtrace;
 mod dlfcn;
 #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
 mod glibc_modules;
@@ -67,6 +69,10 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"dlinfo" => introspect::info as _,
         b"dl_iterate_phdr" => introspect::iterate as _,
         b"_dl_find_object" => introspect::find_object as _,
+        #[cfg(feature = "std")]
+        b"backtrace_symbols" => backtrace::symbols as _,
+        #[cfg(feature = "std")]
+        b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
         b"__tls_get_addr" => tls::get_addr_function() as _,
         b"__cxa_thread_atexit_impl" => thread_exit::register as _,
         #[cfg(feature = "std")]
