@@ -136,6 +136,7 @@ impl Mapper<'_> {
             self.report(want, Some(&(target.clone(), presence(target))));
             faults.extend(
                 self.check_allowed(want)
+                    .and_then(|()| self.check_not_denied(want, target))
                     .err()
                     .map(|error| error.with_chain(self.group.chain(Some(position)))),
             );
@@ -157,17 +158,7 @@ impl Mapper<'_> {
         let chosen = self
             .check_allowed(want)
             .and_then(|()| self.choose(want))
-            .and_then(|chosen| {
-                let denied = &self.request.config.library_filter.denied;
-                let is_denied = [chosen.0.name(), file::split(chosen.0.path.to_bytes()).1]
-                    .iter()
-                    .any(|&name| denied.contains(name));
-                if is_denied && !want.by.is_runtime() {
-                    Err(not_allowed())
-                } else {
-                    Ok(chosen)
-                }
-            });
+            .and_then(|chosen| self.check_not_denied(want, &chosen.0).map(|()| chosen));
         self.report(want, chosen.as_ref().ok());
         let (object, _) = chosen.map_err(|error| error.in_object(want.name))?;
         self.group.add(
@@ -186,6 +177,17 @@ impl Mapper<'_> {
             Ok(())
         } else {
             Err(not_allowed().in_object(want.name))
+        }
+    }
+
+    /// A denied library is refused under whatever name it is asked for.
+    fn check_not_denied(&self, want: Want<'_>, chosen: &Object) -> Result<()> {
+        let denied = &self.request.config.library_filter.denied;
+        let names = [chosen.name(), file::split(chosen.path.to_bytes()).1];
+        if names.iter().any(|&name| denied.contains(name)) && !want.by.is_runtime() {
+            Err(not_allowed().in_object(want.name))
+        } else {
+            Ok(())
         }
     }
 
