@@ -279,7 +279,7 @@ impl Mapper<'_> {
             .request
             .mode
             .no_load
-            .then(|| self.known(Key::Name(name.to_vec())))
+            .then(|| self.known(Key::of_request(name)))
             .flatten()
         {
             return Ok(chosen);
@@ -288,7 +288,7 @@ impl Mapper<'_> {
             want,
             &Input::new(contents, name, Rule::Supplied).map_err(|error| error.in_object(name))?,
         )?;
-        self.remember(&chosen.0, Key::Name(name.to_vec()));
+        self.remember(&chosen.0, Key::of_request(name));
         Ok(chosen)
     }
 
