@@ -38,6 +38,7 @@ impl Image {
         let image = Self {
             bias: mapping.start().wrapping_sub(plan.pages.start.0),
             mapping: Some(Arc::new(mapping)),
+            is_copy: file.is_none(),
             mapped_headers: find_headers(input, &layout),
             headers: aligned_copy(&input.headers),
             layout,

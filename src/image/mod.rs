@@ -21,6 +21,8 @@ pub struct Image {
     /// Run-time address minus link-time address.
     pub bias: usize,
     pub layout: Layout,
+    /// Its contents were read into memory, so no mapping holds a file.
+    pub is_copy: bool,
     /// A copy of the program headers, aligned for C code.
     headers: Vec<[u64; 7]>,
     /// Where the file's own copy is mapped, if it is.
@@ -39,6 +41,7 @@ impl Image {
     pub fn adopt(module: &host::Module<'_>) -> Self {
         Self {
             mapping: None,
+            is_copy: false,
             bias: module.bias,
             layout: Layout::read(module.headers),
             headers: aligned_copy(module.headers),

@@ -294,11 +294,15 @@ impl Mapper<'_> {
 
     /// The object for an open file: one that is loaded from the same file, or a new one.
     fn take(&mut self, want: Want<'_>, input: &Input<'_>) -> Result<Chosen> {
-        if let Some(chosen) = input
-            .id
-            .and_then(|id| self.known(Key::File(id)))
-            .or_else(|| self.host_copy(input))
-        {
+        let (mapped, copied) = (
+            input.id.map(Key::File),
+            input.id.map(|id| Key::Copy(id, input.edition)),
+        );
+        let loaded = mapped
+            .iter()
+            .chain(&copied)
+            .find_map(|key| self.known(key.clone()));
+        if let Some(chosen) = loaded.or_else(|| self.host_copy(input)) {
             return Ok(chosen);
         }
         if self.request.mode.no_load {
@@ -322,7 +326,7 @@ impl Mapper<'_> {
             return Err(no_libc().in_object(&input.path));
         }
         let keys = [
-            input.id.map(Key::File),
+            if object.image.is_copy { copied } else { mapped },
             object.dynamic.soname.clone().map(Key::Name),
         ];
         keys.into_iter()

@@ -4,7 +4,7 @@ use crate::link::{DIRECTORY, Id, Object, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
 use crate::search::Cache;
 use crate::sorted::{Map, Set};
-use crate::sys::file::{self, FileId};
+use crate::sys::file::{self, Edition, FileId};
 use alloc::collections::BTreeSet;
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
@@ -15,6 +15,8 @@ pub enum Key {
     /// A SONAME, a name that it was asked for by, or an absolute path.
     Name(Vec<u8>),
     File(FileId),
+    /// A file that was copied. Nothing keeps its inode from going to another.
+    Copy(FileId, Edition),
 }
 
 impl Key {

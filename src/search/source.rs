@@ -3,7 +3,7 @@
 use crate::elf::{self, ProgramHeader};
 use crate::error::{Error, Result};
 use crate::event::Rule;
-use crate::sys::file::{self, FileId, Offset};
+use crate::sys::file::{self, Edition, FileId, Offset, Status};
 use alloc::{borrow::Cow, format, vec, vec::Vec};
 use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::FileType;
@@ -57,6 +57,7 @@ pub struct Input<'a> {
     pub path: Vec<u8>,
     pub rule: Rule,
     pub id: Option<FileId>,
+    pub edition: Edition,
     pub size: usize,
     pub headers: Vec<ProgramHeader>,
     pub headers_offset: Offset,
@@ -64,9 +65,10 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(contents: Contents<'a>, path: &[u8], rule: Rule) -> Result<Self> {
-        let (id, size) = match (&contents, contents.file()) {
-            (Contents::Bytes(bytes), _) => (None, bytes.len()),
-            (_, file) => file.map_or(Ok((None, 0)), regular_file)?,
+        let status = contents.file().map(regular_file).transpose()?;
+        let size = match &contents {
+            Contents::Bytes(bytes) => bytes.len(),
+            _ => status.map_or(0, |status| status.size),
         };
         // One read nearly always covers the program headers as well.
         let mut head = [0; 1024];
@@ -86,7 +88,8 @@ impl<'a> Input<'a> {
             contents,
             path: path.to_vec(),
             rule,
-            id,
+            id: status.map(|status| status.id),
+            edition: status.map(|status| status.edition()).unwrap_or_default(),
             size,
             headers,
             headers_offset,
@@ -94,10 +97,10 @@ impl<'a> Input<'a> {
     }
 }
 
-fn regular_file(file: BorrowedFd<'_>) -> Result<(Option<FileId>, usize)> {
+fn regular_file(file: BorrowedFd<'_>) -> Result<Status> {
     let status = file::status(file)?;
     let what = match status.kind {
-        FileType::RegularFile => return Ok((Some(status.id), status.size)),
+        FileType::RegularFile => return Ok(status),
         FileType::Directory => "a directory",
         FileType::Fifo => "a FIFO",
         FileType::Socket => "a socket",

@@ -16,12 +16,22 @@ pub struct Offset(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileId(u64, u64);
 
+/// A file's size and time of change, which tell it from an earlier file with the same inode.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edition(usize, (i64, u64));
+
 #[derive(Clone, Copy, PartialEq)]
 pub struct Status {
     pub id: FileId,
     pub size: usize,
     pub kind: FileType,
     changed: (i64, u64),
+}
+
+impl Status {
+    pub fn edition(&self) -> Edition {
+        Edition(self.size, self.changed)
+    }
 }
 
 impl From<fs::Stat> for Status {
