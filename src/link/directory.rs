@@ -33,6 +33,8 @@ struct Entry {
 
 #[derive(Default)]
 struct Lists {
+    /// A part of libc was made global for its own sake, and never leaves.
+    is_lasting: bool,
     global: Vec<Arc<Object>>,
     uniques: Vec<Arc<Object>>,
 }
@@ -96,6 +98,7 @@ impl Directory {
         lists.uniques.retain(|other| other.id != object.id);
         // Once the last of its own libraries has left, nothing uses a namespace's lists.
         if space.is_isolated()
+            && !lists.is_lasting
             && lists.uniques.is_empty()
             && lists.global.iter().all(|other| other.is_runtime())
         {
@@ -127,6 +130,9 @@ impl Directory {
                     .global
                     .push(object.clone());
             }
+        }
+        if let Some(lists) = self.spaces.get_mut(&space) {
+            lists.is_lasting |= objects.iter().all(|object| object.is_runtime());
         }
     }
 
