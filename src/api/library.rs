@@ -114,7 +114,8 @@ impl Library {
     /// Closes the handle. Libraries that nothing else holds get their destructors and are unmapped.
     ///
     /// # Errors
-    /// If it is called from an ifunc resolver or from a callback of an open.
+    /// If it is called from an ifunc resolver or from a callback of an open. The handle is then
+    /// closed at the end of that open.
     pub fn close(self) -> Result<()> {
         self.0.close(false).map(drop)
     }

@@ -2,7 +2,7 @@
 
 use super::graph::Key;
 use super::group::Group;
-use super::{Holder, lock, unload};
+use super::{Holder, lock, postponed, unload};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host;
@@ -76,9 +76,14 @@ impl Handle {
     /// With `explain`, gives what still holds the library afterwards.
     pub fn close(mut self, explain: bool) -> Result<Vec<Holder>> {
         match core::mem::replace(&mut self.role, Role::Released) {
-            Role::Counted => unload::close(self.scope.root.id, explain, self.services),
+            Role::Counted => self.release(explain),
             _ => Ok(alloc::vec![Holder::Host]),
         }
+    }
+
+    fn release(&self, explain: bool) -> Result<Vec<Holder>> {
+        postponed::add_if_locked(self.scope.root.id);
+        unload::close(self.scope.root.id, explain, self.services)
     }
 
     /// Leaves the library open, and gives the value that `dlclose` takes.
@@ -91,8 +96,8 @@ impl Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         if self.role == Role::Counted {
-            // It fails only inside a callback of an open, and the library then stays loaded.
-            let _ = unload::close(self.scope.root.id, false, self.services);
+            // It fails only inside a callback of an open, and the handle is then closed after that.
+            let _ = self.release(false);
         }
     }
 }

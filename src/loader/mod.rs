@@ -13,6 +13,7 @@ mod handle;
 mod lock;
 mod open;
 mod order;
+mod postponed;
 mod unload;
 
 pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};

@@ -6,7 +6,7 @@ use super::graph::{Graph, Key, Node, Pin, State};
 use super::group::Group;
 use super::handle::Handle;
 use super::lock::{self, Locked};
-use super::order;
+use super::{order, postponed};
 use crate::error::{Error, Result};
 use crate::link::{Config, DIRECTORY, Id, Linked, Linker, Object, Scope, Services, Sieve, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder};
@@ -50,7 +50,9 @@ pub fn open(request: &Request<'_>) -> Result<Handle> {
         }
         Ok(Handle::counted(scope, request.services))
     };
-    open().map_err(|error: Error| error.opening(&request.source.name))
+    let opened = open();
+    postponed::close_all(request.services);
+    opened.map_err(|error: Error| error.opening(&request.source.name))
 }
 
 fn load(graph: &mut Locked, request: &Request<'_>) -> Result<Arc<Scope>> {
@@ -104,7 +106,9 @@ pub fn dry_run(request: &Request<'_>) -> Result<()> {
         faults.extend(checked.err());
         Error::all(faults)
     };
-    run().map_err(|error| error.opening(&request.source.name))
+    let outcome = run();
+    postponed::close_all(request.services);
+    outcome.map_err(|error| error.opening(&request.source.name))
 }
 
 /// Maps the group, starting over if another thread is unloading a part of it.

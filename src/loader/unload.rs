@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Node, Pin, State};
 use super::lock::{self, Locked};
-use super::order;
+use super::{order, postponed};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::link::{DIRECTORY, Id, Services};
 use crate::sorted::{Map, Set};
@@ -54,6 +54,12 @@ impl fmt::Display for Holder {
 
 /// Gives up one handle. With `explain`, gives what still holds the object afterwards.
 pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
+    let holders = close_now(id, explain, services);
+    postponed::close_all(services);
+    holders
+}
+
+pub(super) fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
     let mut graph = lock::lock()?;
     match graph.nodes.get_mut(&id) {
         Some(node) if node.handles > 0 => node.handles -= 1,
