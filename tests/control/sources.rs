@@ -157,7 +157,11 @@ fn library_dropped_in_a_callback_is_closed_all_the_same() {
 
 #[test]
 fn options_may_own_a_library_that_closes_with_their_last_user() {
-    staged(values, || {
+    let build = |stage: &mut Stage| {
+        values(stage);
+        stage.c("libouter.so", "", &["-lask", BESIDE]);
+    };
+    staged(build, || {
         // The usual way to keep the provider of an import alive.
         let provider = load("two/libvalue.so");
         let options = Options::new().import("value", provider.at("value") as _);
@@ -165,7 +169,9 @@ fn options_may_own_a_library_that_closes_with_their_last_user() {
         let asker = options.load("./libask.so");
         drop(options);
         assert_eq!(asker.call("ask"), 2);
-        drop(asker);
+        // This one has other options, and its close is what unloads their last user.
+        let outer = load("./libouter.so");
+        drop((asker, outer));
         assert!(!is_mapped("libvalue.so"));
     });
 }
