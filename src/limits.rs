@@ -32,6 +32,8 @@ pub const HASH_CHAIN: usize = 4096;
 pub const COMPARED_BYTES: usize = 256 << 10;
 /// Bytes of symbol names that one file's relocations look up.
 pub const LOOKED_UP_BYTES: usize = 256 << 20;
+/// Times that a file's symbol names may add up to its string table, for it to be indexed.
+pub const STRING_TABLE_REPEATS: usize = 16;
 /// Version definitions and requirements in one file.
 pub const VERSIONS: usize = 0x7fff;
 /// Constructors or destructors in one file.

@@ -192,6 +192,17 @@ impl Symbols {
         )
     }
 
+    /// As [`name`](Self::name), for a pass over all symbols. It gives up once they have repeated
+    /// the string table several times, so that the pass costs no more than the file's size.
+    pub fn names<'a>(&'a self) -> impl FnMut(Symbol<'_>) -> Option<&'a [u8]> {
+        let mut left = limits::STRING_TABLE_REPEATS * self.strings.len();
+        move |symbol| {
+            let name = self.name(symbol)?;
+            left = left.checked_sub(name.len())?;
+            Some(name)
+        }
+    }
+
     pub fn c_name(&self, symbol: Symbol<'_>) -> Option<&CStr> {
         CStr::from_bytes_until_nul(self.strings.get(symbol.0.st_name.get(LE) as usize..)?).ok()
     }
@@ -294,16 +305,16 @@ impl Symbols {
     }
 
     /// Gives `visit` the GNU hash of every name that a search can find, but for its low bit.
+    /// `None` if it could not read them all.
     #[inline]
-    pub fn for_each_hash(&self, visit: impl FnMut(u32)) {
-        match self.hash.stored_hashes(self.hash.indices()) {
-            Some(hashes) => hashes.for_each(visit),
-            None => self
-                .exports()
-                .filter_map(|(_, symbol)| self.name(symbol))
-                .map(gnu_hash)
-                .for_each(visit),
+    pub fn for_each_hash(&self, mut visit: impl FnMut(u32)) -> Option<()> {
+        if let Some(hashes) = self.hash.stored_hashes(self.hash.indices()) {
+            hashes.for_each(visit);
+            return Some(());
         }
+        let mut name = self.names();
+        self.exports()
+            .try_for_each(|(_, symbol)| name(symbol).map(gnu_hash).map(&mut visit))
     }
 
     /// Whether a lookup without a version passes over symbol `index`.

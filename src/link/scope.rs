@@ -95,7 +95,7 @@ impl Scope {
                 if member.kind == Kind::Bridge {
                     host::bridge::names().try_for_each(|name| table.insert(name, ASK_TABLES))?;
                 }
-                let symbols = &member.symbols;
+                let (symbols, mut name) = (&member.symbols, member.symbols.names());
                 for (_, symbol) in symbols
                     .exports()
                     .filter(|&(index, _)| !symbols.is_hidden_version(index))
@@ -108,7 +108,7 @@ impl Scope {
                         } => address,
                         _ => ASK_TABLES,
                     };
-                    table.insert(symbols.name(symbol)?, address)?;
+                    table.insert(name(symbol)?, address)?;
                 }
             }
             Some(())

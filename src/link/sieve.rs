@@ -51,7 +51,7 @@ impl Sieve {
             };
             match object.kind {
                 Kind::Bridge => host::bridge::names().map(gnu_hash).for_each(add),
-                _ => object.symbols.for_each_hash(add),
+                _ => object.symbols.for_each_hash(add)?,
             }
         }
         Some(Self(table))
