@@ -8,7 +8,7 @@ mod write;
 pub use write::Writer;
 
 use crate::elf::{Layout, ProgramHeader, Span, Vaddr};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sys::{self, Access, Mapping};
 use crate::{arch, host};
 use alloc::{format, sync::Arc, vec::Vec};
@@ -109,8 +109,16 @@ impl Image {
                 span.start
             ))
         })?;
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(span.size).map_err(|_| {
+            Error::new(
+                ErrorKind::System,
+                format!("out of memory for a copy of {field} ({} bytes)", span.size),
+            )
+        })?;
         // SAFETY: the range is mapped and readable, and the view ends with the copy.
-        Ok(unsafe { core::slice::from_raw_parts(start, span.size) }.to_vec())
+        copy.extend_from_slice(unsafe { core::slice::from_raw_parts(start, span.size) });
+        Ok(copy)
     }
 
     /// Runs an ifunc resolver. Whoever opened the library has vouched for its code.
