@@ -1,8 +1,9 @@
-//! Copies an `.eh_frame` section. Its pointers are relative to their own place and often too narrow
-//! to reach back from the heap, so the copy has them absolute.
+//! Checks and copies an `.eh_frame` section. Its pointers are relative to their own place and often
+//! too narrow to reach back from the heap, so the copy has them absolute.
 #![forbid(unsafe_code)]
 
 use alloc::{collections::BTreeMap, vec::Vec};
+use core::ops::Range;
 
 // `DW_EH_PE_*`: a format in the low four bits, and above them what the value is relative to.
 const ABSOLUTE: u8 = 0;
@@ -10,6 +11,53 @@ const FORMAT: u8 = 0x0f;
 const PC_RELATIVE: u8 = 0x10;
 const INDIRECT: u8 = 0x80;
 const OMITTED: u8 = 0xff;
+
+/// Succeeds if libgcc can index `section`, and if that describes no code outside `image`.
+/// It indexes all that is registered whenever anything unwinds, and checks nothing.
+pub fn check(section: &[u8], address: usize, image: Range<usize>) -> Option<()> {
+    let mut section = Reader {
+        bytes: section,
+        address,
+    };
+    let mut encodings = BTreeMap::new();
+    while !section.bytes.is_empty() {
+        let place = section.address;
+        let length = u32::from_le_bytes(section.array()?);
+        if length == 0 {
+            break;
+        }
+        let mut record = section.part(length as usize)?;
+        match u32::from_le_bytes(record.array()?) as usize {
+            0 => _ = encodings.insert(place, indexable_encoding(&mut record)?),
+            distance => {
+                let encoding = *encodings.get(&(place + 4).wrapping_sub(distance))?;
+                let start = record.pointer(encoding)? as usize;
+                let size = record.pointer(encoding & FORMAT)? as usize;
+                // Null marks code that the linker discarded.
+                if start != 0 && !(image.start <= start && start.checked_add(size)? <= image.end) {
+                    return None;
+                }
+            }
+        }
+    }
+    Some(())
+}
+
+/// How a CIE's FDEs give their code, if libgcc would read that as we do and can sort by it.
+fn indexable_encoding(record: &mut Reader<'_>) -> Option<u8> {
+    const LEB128: u8 = 1;
+    let (&version, text) = record.bytes.split_first()?;
+    let letters = text.split(|&byte| byte == 0).next()?;
+    let before_encoding = letters.split(|&letter| letter == b'R').next()?;
+    let is_plain = matches!(version, 1 | 3)
+        && matches!(
+            before_encoding,
+            b"" | b"z" | b"zP" | b"zL" | b"zPL" | b"zLP"
+        )
+        && letters.iter().filter(|&&letter| letter == b'R').count() <= 1;
+    let encoding = copy_cie(record, &mut Vec::new())?.code;
+    (is_plain && encoding & INDIRECT == 0 && encoding & 7 != LEB128).then_some(encoding)
+}
 
 /// The records of `section`, which lies at `address`, and a terminator. `None` if it is malformed.
 pub fn copy(section: &[u8], address: usize) -> Option<Vec<u64>> {
@@ -154,6 +202,7 @@ impl<'a> Reader<'a> {
         const SIGNED: u8 = 8;
         let place = self.address as u64;
         let (mut value, bits) = match encoding & FORMAT & !SIGNED {
+            0 if encoding & SIGNED != 0 => return None,
             1 => self.leb128()?,
             2 => (u16::from_le_bytes(self.array()?).into(), 16),
             3 => (u32::from_le_bytes(self.array()?).into(), 32),

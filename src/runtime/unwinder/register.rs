@@ -23,11 +23,14 @@ impl Frames {
     pub fn register(object: &Arc<Object>) -> Self {
         let image = &object.image;
         let (mut address, mut copy) = (None, None);
-        if let Some(section) = section(image) {
-            let start = image.address(section.start);
+        if let Some(section) = section(image)
+            && let Ok(records) = image.read(section, ".eh_frame")
+            && let start = image.address(section.start)
+            && portable::check(&records, start, image.range()).is_some()
+        {
             if word(image, section.end()) == Some(0) {
                 address = Some(start);
-            } else if let Ok(records) = image.read(section, ".eh_frame") {
+            } else {
                 copy = portable::copy(&records, start);
                 address = copy.as_ref().map(|copy| copy.as_ptr().addr());
             }
@@ -68,6 +71,7 @@ fn section(image: &Image) -> Option<Span> {
         .plus(4)
         .plus(word(image, header.plus(4))? as i32 as usize);
     let count = word(image, header.plus(8))? as usize;
+    in_file(image, header, 12 + 8 * count)?;
     let mut last = None;
     for first in (0..count).step_by(PAIRS_AT_ONCE) {
         let span = Span {
@@ -81,5 +85,11 @@ fn section(image: &Image) -> Option<Span> {
     let last = header.plus(last? as usize);
     let end = last.plus(4 + word(image, last)? as usize);
     let size = end.0.checked_sub(start.0)?;
-    Some(Span { start, size })
+    in_file(image, start, size)
+}
+
+/// Going by its length alone, a table could span gigabytes of `.bss`.
+fn in_file(image: &Image, start: Vaddr, size: usize) -> Option<Span> {
+    let contents = image.layout.segment(start, size)?.contents();
+    contents.holds(start, size).then_some(Span { start, size })
 }
