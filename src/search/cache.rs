@@ -180,3 +180,137 @@ fn compare(mut left: &[u8], mut right: &[u8]) -> Ordering {
     }
     Ordering::Equal
 }
+
+// ldconfig lists only libraries of the machine that it runs on.
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use std::{format, fs, process::Command, string::String, vec};
+
+    /// Numbers within them sort by value, so byte order would misplace several.
+    const NAMES: [&str; 9] = [
+        "liba.so.1",
+        "liba.so.2",
+        "liba.so.10",
+        "liba-1.9.so",
+        "liba-1.10.so",
+        "liba2.so",
+        "libab.so",
+        "libtuned.so.1",
+        "libz\u{e9}.so",
+    ];
+    const LEVELS: [&str; 4] = ["x86-64-v2", "x86-64-v3", "x86-64-v4", "unheard-of"];
+
+    fn run(command: &mut Command) {
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{command:?}: {output:?}");
+    }
+
+    /// The caches, in both formats, that `ldconfig` writes for a root with these libraries.
+    fn caches(test: &str, libraries: &[(&str, &str)]) -> [Vec<u8>; 2] {
+        let root = std::env::temp_dir().join(format!("sograft-{test}-{}", std::process::id()));
+        fs::create_dir_all(root.join("etc")).unwrap();
+        for (directory, name) in libraries {
+            fs::create_dir_all(root.join(directory)).unwrap();
+            run(Command::new("cc")
+                .args(["-shared", "-nostdlib", "-xc", "/dev/null"])
+                .args(directory.ends_with("32").then_some("-m32"))
+                .args([&format!("-Wl,-soname,{name}"), "-o"])
+                .arg(root.join(directory).join(name)));
+        }
+        let caches = ["new", "compat"].map(|format| {
+            let arguments = ["-X", "-c", format, "/opt32", "/opt", "-r"];
+            run(Command::new("/sbin/ldconfig").args(arguments).arg(&root));
+            fs::read(root.join("etc/ld.so.cache")).unwrap()
+        });
+        fs::remove_dir_all(root).unwrap();
+        caches
+    }
+
+    fn tuned_caches(test: &str) -> [Vec<u8>; 2] {
+        let directories = LEVELS.map(|level| format!("opt/glibc-hwcaps/{level}"));
+        let mut libraries = NAMES.map(|name| ("opt", name)).to_vec();
+        libraries.extend(
+            directories
+                .iter()
+                .map(|directory| (&**directory, "libtuned.so.1")),
+        );
+        libraries.push((&directories[3], "libexotic.so.1"));
+        caches(test, &libraries)
+    }
+
+    fn path<'a>(cache: &'a [u8], name: &str) -> Option<&'a str> {
+        lookup(cache, name.as_bytes()).map(|path| str::from_utf8(path).unwrap())
+    }
+
+    #[test]
+    #[ignore = "needs ldconfig; run by scripts/test"]
+    fn every_name_is_found_and_no_other() {
+        let mut libraries = vec![("opt32", "liba.so.1"), ("opt32", "libnarrow.so.1")];
+        libraries.extend(NAMES.map(|name| ("opt", name)));
+        for cache in caches("names", &libraries) {
+            assert!(cache.windows(9).any(|window| window == b"libnarrow"));
+            for name in NAMES {
+                assert_eq!(path(&cache, name), Some(&*format!("/opt/{name}")));
+            }
+            for name in [
+                "",
+                "liba.so",
+                "liba.so.3",
+                "liba.so.100",
+                "libnarrow.so.1",
+                "zzz",
+            ] {
+                assert_eq!(path(&cache, name), None, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "needs ldconfig; run by scripts/test"]
+    fn the_best_level_that_this_cpu_has_is_chosen() {
+        let best = arch::hwcaps_directories().first();
+        let best = best.map_or(String::new(), |level| format!("/glibc-hwcaps/{level}"));
+        for cache in tuned_caches("levels") {
+            assert_eq!(
+                path(&cache, "libtuned.so.1"),
+                Some(&*format!("/opt{best}/libtuned.so.1"))
+            );
+            assert_eq!(path(&cache, "libexotic.so.1"), None);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs ldconfig; run by scripts/test"]
+    fn a_damaged_cache_gives_a_part_of_itself_or_nothing() {
+        let mut state = 0x5eed_u64;
+        let mut random = |bound: usize| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            (state >> 33) as usize % bound
+        };
+        let (mut found, mut lost) = (0, 0);
+        for whole in tuned_caches("damage") {
+            let cuts = (0..whole.len()).map(|length| whole[..length].to_vec());
+            let changes = (0..3000).map(|_| {
+                let mut copy = whole.clone();
+                for _ in 0..=random(4) {
+                    let word = [0, usize::MAX, 1 << 30, random(whole.len())][random(4)] as u32;
+                    copy[random(whole.len() / 4) * 4..][..4].copy_from_slice(&word.to_le_bytes());
+                }
+                copy
+            });
+            for cache in cuts.chain(changes) {
+                for path in NAMES.map(|name| lookup(&cache, name.as_bytes())) {
+                    let is_inside = |path: &[u8]| cache.as_ptr_range().contains(&path.as_ptr());
+                    assert!(path.is_none_or(|path| is_inside(path) && !path.contains(&0)));
+                    *(if path.is_some() {
+                        &mut found
+                    } else {
+                        &mut lost
+                    }) += 1;
+                }
+            }
+        }
+        assert!(found > 1000 && lost > 1000, "{found} found, {lost} lost");
+    }
+}

@@ -38,9 +38,10 @@ pub fn without_code(file: &[u8]) -> Vec<u8> {
             // DF_1_NODELETE.
             DT_FLAGS_1 if at + 8 < copy.len() => copy[at + 8] &= !8,
             DT_SYMTAB => {
-                // STB_GNU_UNIQUE becomes STB_WEAK.
+                // STB_GNU_UNIQUE becomes STB_WEAK. The table's end is not stated, but what
+                // follows it seldom has a name inside the file.
                 for info in rest(number(at + 8, 8)).skip(4).step_by(24) {
-                    if copy[info] >> 4 == 10 {
+                    if copy[info] >> 4 == 10 && number(info - 4, 4) < file.len() {
                         copy[info] &= 0x2f;
                     }
                 }
