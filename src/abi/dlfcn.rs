@@ -56,7 +56,7 @@ pub fn by_handle(handle: usize) -> Result<Arc<Object>> {
 
 /// # Safety
 /// `text` must be null or a C string.
-unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
+pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     if text.is_null() {
         &[]
     } else {
@@ -66,13 +66,26 @@ unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 }
 
 pub fn open_for(caller: Arc<Object>, space: Space, name: &[u8], flags: c_int) -> Result<usize> {
+    let source = Source {
+        name: name.to_vec(),
+        contents: None,
+    };
+    open_source(caller, space, source, flags)
+}
+
+pub fn open_source(
+    caller: Arc<Object>,
+    space: Space,
+    source: Source<'_>,
+    flags: c_int,
+) -> Result<usize> {
     let has = |flag| flags & flag != 0;
     if !has(RTLD_LAZY | RTLD_NOW) {
         return Err(invalid(
             "invalid mode for dlopen(): it needs RTLD_LAZY or RTLD_NOW",
         ));
     }
-    if name.is_empty() {
+    if source.name.is_empty() {
         return Ok(loader::program()?.handle());
     }
     let mode = Mode {
@@ -89,10 +102,6 @@ pub fn open_for(caller: Arc<Object>, space: Space, name: &[u8], flags: c_int) ->
             space,
             ..Config::clone(&caller.config)
         })
-    };
-    let source = Source {
-        name: name.to_vec(),
-        contents: None,
     };
     match loader::open(&Request {
         source,

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "std")]
 mod backtrace;
+#[cfg(feature = "capi")]
+mod capi;
 mod dlfcn;
 #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
 mod glibc_modules;

@@ -1,0 +1,101 @@
+//! The functions of `include/sograft.h`: dlfcn as loaded code gets it, with the program as caller.
+
+use super::dlfcn::{self, bytes, invalid, report};
+use super::introspect::{self, AddressInfo};
+use crate::error::{Error, ErrorKind, Result};
+use crate::link::Space;
+use crate::loader;
+use crate::search::Source;
+use core::ffi::{c_char, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Runs `work`, and turns a panic into `failed` and a message.
+fn guarded<T>(failed: T, work: impl FnOnce() -> T) -> T {
+    // This makes a static link keep the start-up and exit hooks.
+    super::services();
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let error = Error::new(ErrorKind::System, "internal error: sograft panicked");
+        report(Err(error), failed)
+    })
+}
+
+/// As [`guarded`], for work that gives a handle or an address, or else null and a message.
+fn pointer(work: impl FnOnce() -> Result<usize>) -> usize {
+    guarded(0, || report(work(), 0))
+}
+
+fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
+    dlfcn::open_source(loader::program()?, Space::BASE, source, flags)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sograft_open(name: *const c_char, flags: c_int) -> usize {
+    // SAFETY: the header asks for null or a C string.
+    pointer(|| open(Source::from(unsafe { bytes(name) }), flags))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sograft_open_memory(
+    name: *const c_char,
+    data: *const u8,
+    size: usize,
+    flags: c_int,
+) -> usize {
+    pointer(|| {
+        // SAFETY: the header asks for a C string.
+        let name = unsafe { bytes(name) };
+        if name.is_empty() || data.is_null() || isize::try_from(size).is_err() {
+            return Err(invalid(
+                "sograft_open_memory needs a name, data and its size",
+            ));
+        }
+        // SAFETY: the header asks for `size` readable bytes.
+        let data = unsafe { core::slice::from_raw_parts(data, size) };
+        open(Source::bytes(name, data), flags)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sograft_sym(handle: usize, name: *const c_char) -> usize {
+    // SAFETY: the header asks for a C string.
+    pointer(|| {
+        dlfcn::look_up(
+            handle,
+            unsafe { bytes(name) },
+            None,
+            loader::program()?.id.0,
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sograft_close(handle: usize) -> c_int {
+    guarded(-1, || dlfcn::close(handle))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sograft_error() -> *const c_char {
+    dlfcn::error()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sograft_addr(address: usize, info: *mut AddressInfo) -> c_int {
+    if info.is_null() {
+        return 0;
+    }
+    // SAFETY: the header asks for a `sograft_info`, which is laid out as `Dl_info`.
+    guarded(0, || unsafe { introspect::address(address, info) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_failure_with_a_message() {
+        assert_eq!(guarded(-1, || panic!("a bug")), -1);
+        // SAFETY: the message is null or a C string.
+        let message = unsafe { bytes(sograft_error()) };
+        assert_eq!(message, b"internal error: sograft panicked");
+    }
+}
