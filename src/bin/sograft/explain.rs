@@ -45,9 +45,6 @@ struct Verdict {
 impl Verdict {
     fn new(library: Text, survey: &Survey) -> Verdict {
         let error = survey.error.as_ref();
-        let missing = error
-            .into_iter()
-            .flat_map(|error| error.missing_libraries());
         let bound = survey
             .bindings
             .iter()
@@ -57,7 +54,7 @@ impl Verdict {
             loads: error.is_none(),
             libraries: survey.files().len(),
             bindings: bound.count(),
-            missing_libraries: missing.map(Text::from).collect(),
+            missing_libraries: survey.missing_libraries(),
             missing_symbols: error.map(output::missing_symbols).unwrap_or_default(),
             error: error.map(|error| output::describe(error).join("\n")),
         }
@@ -76,7 +73,7 @@ impl Report for Verdict {
             Some(error) => writeln!(out, "{BAD}{library} will not load{BAD:#}\n{error}"),
             None => writeln!(
                 out,
-                "{GOOD}{library} will load{GOOD:#}: {libraries} found, {bindings} references bound"
+                "{GOOD}{library} will load{GOOD:#}; files: {libraries}, references bound: {bindings}"
             ),
         }
     }

@@ -69,6 +69,14 @@ impl Survey {
         paths.filter(|&path| seen.insert(path)).collect()
     }
 
+    pub fn missing_libraries(&self) -> Vec<Text> {
+        let names = self
+            .error
+            .iter()
+            .flat_map(|error| error.missing_libraries());
+        names.map(Text::from).collect()
+    }
+
     fn record(&mut self, event: &Event<'_>) {
         match *event {
             Event::Tried {

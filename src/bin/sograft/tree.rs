@@ -16,6 +16,7 @@ pub fn tree(tree: &Tree) -> Outcome {
     let survey = Survey::of(&tree.lib, &tree.search);
     let graph = Graph {
         libraries: survey.files(),
+        missing: survey.missing_libraries(),
         edges: &survey.edges,
         all_tried: tree.tried,
     };
@@ -33,6 +34,7 @@ pub fn tree(tree: &Tree) -> Outcome {
 #[derive(Serialize)]
 struct Graph<'a> {
     libraries: Vec<&'a Text>,
+    missing: Vec<Text>,
     edges: &'a [Edge],
     #[serde(skip)]
     all_tried: bool,
@@ -57,7 +59,7 @@ impl Report for Graph<'_> {
             write!(out, "{branch}")?;
             let (name, rule) = (&edge.name, edge.rule.as_deref().unwrap_or_default());
             match &edge.path {
-                None => writeln!(out, "{BAD}{name} => not found{BAD:#}")?,
+                None => writeln!(out, "{BAD}{name} => {}{BAD:#}", self.fault(edge))?,
                 Some(_) if !is_first => writeln!(out, "{DIM}{name} (listed elsewhere){DIM:#}")?,
                 Some(path) => writeln!(out, "{BOLD}{name}{BOLD:#} => {path} {DIM}({rule}){DIM:#}")?,
             }
@@ -83,6 +85,14 @@ impl Report for Graph<'_> {
 }
 
 impl Graph<'_> {
+    /// What went wrong with an edge that has no path. The error gives the details.
+    fn fault(&self, edge: &Edge) -> &'static str {
+        match self.missing.contains(&edge.name) {
+            true => "not found",
+            false => "unusable",
+        }
+    }
+
     fn write_dot(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(
             out,
@@ -95,7 +105,7 @@ impl Graph<'_> {
             if node == next {
                 let (detail, colour) = match &edge.path {
                     Some(path) => (label(path), "black"),
-                    None => ("not found".into(), "red"),
+                    None => (self.fault(edge).into(), "red"),
                 };
                 let name = label(&edge.name);
                 writeln!(
