@@ -85,3 +85,9 @@ pub use tls::{StaticTls, static_tls};
 pub mod __private {
     pub use crate::api::table::{Binder, Entry, Owner};
 }
+
+/// Runs the examples in the guides.
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../docs/bindings.md")]
+#[doc = include_str!("../docs/from-libloading.md")]
+struct Guides;
