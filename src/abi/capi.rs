@@ -58,14 +58,8 @@ unsafe extern "C" fn sograft_open_memory(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sograft_sym(handle: usize, name: *const c_char) -> usize {
     // SAFETY: the header asks for a C string.
-    pointer(|| {
-        dlfcn::look_up(
-            handle,
-            unsafe { bytes(name) },
-            None,
-            loader::program()?.id.0,
-        )
-    })
+    let name = unsafe { bytes(name) };
+    pointer(|| dlfcn::look_up(handle, name, None, loader::program()?.id.0))
 }
 
 #[unsafe(no_mangle)]
