@@ -37,6 +37,7 @@ on_static_hosts!(
     imports_from_glibc_2_38_work,
     a_newer_glibc_is_refused_with_the_symbols_named,
     an_old_abi_with_no_adapter_is_refused,
+    exit_runs_handlers_in_glibcs_order,
     the_host_has_no_interpreter,
     exceptions_cross_the_host_both_ways,
     a_library_without_an_eh_frame_terminator_unwinds,
@@ -281,6 +282,28 @@ fn static_musl_gives_a_musl_built_plugin_musls_abi() {
     run(compiler.arg(source("musl_plugin.c"))).success();
     let finished = run(&mut Host::StaticMusl.run_command(&library)).success();
     assert_eq!(finished.stdout, "farewell\n");
+}
+
+fn exit_runs_handlers_in_glibcs_order(host: Host) {
+    let text = r#"#include <stdio.h>
+        #include <stdlib.h>
+        extern void *__dso_handle;
+        int __cxa_thread_atexit_impl(int (*)(const char *), const char *, void *);
+        __attribute__((destructor)) static void destructor(void) { puts("destructor"); }
+        static void first(void) { puts("first"); }
+        static void second(void) { puts("second"); }
+        int main(void) {
+            __cxa_thread_atexit_impl(puts, "thread", &__dso_handle);
+            return HANDLERS && (atexit(first) || atexit(second));
+        }"#;
+    for (handlers, middle) in [(0, ""), (1, "second\nfirst\n")] {
+        let scratch = Scratch::named(&format!("exit-{host:?}-{handlers}"));
+        let library = scratch.c("main.so", text, &[&format!("-DHANDLERS={handlers}")]);
+        assert_eq!(
+            same_output(host, &scratch, &library),
+            format!("thread\n{middle}destructor\n")
+        );
+    }
 }
 
 fn the_host_has_no_interpreter(host: Host) {

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sys::Mutex;
 use alloc::boxed::Box;
 use core::cell::Cell;
-use core::ffi::c_void;
+use core::ffi::{c_int, c_void};
 
 /// The head of musl's `struct pthread` on x86-64.
 #[repr(C)]
@@ -18,6 +18,7 @@ struct Thread {
 }
 
 unsafe extern "C" {
+    safe fn atexit(function: extern "C" fn()) -> c_int;
     fn __inhibit_ptc();
     fn __release_ptc();
     fn __tl_lock();
@@ -80,7 +81,11 @@ pub unsafe fn at_thread_exit(destructor: Destructor, argument: *mut c_void) {
     static CREATING: Mutex<()> = Mutex::new(());
     if KEY.get().is_none() {
         let _creating = CREATING.lock();
-        KEY.set_with(|| ThreadKey::new(thread_ended).ok());
+        KEY.set_with(|| {
+            // `exit` runs no key destructors.
+            atexit(run_thread_destructors);
+            ThreadKey::new(thread_ended).ok()
+        });
     }
     LATEST.set(Box::into_raw(Box::new(Pending {
         destructor,
@@ -90,7 +95,7 @@ pub unsafe fn at_thread_exit(destructor: Destructor, argument: *mut c_void) {
     KEY.get().inspect(|key| key.arm());
 }
 
-pub fn run_thread_destructors() {
+pub extern "C" fn run_thread_destructors() {
     while !LATEST.get().is_null() {
         // SAFETY: the entry was boxed by `at_thread_exit`, whose caller vouched for the call.
         unsafe {

@@ -60,8 +60,24 @@ variadic!(fscanf(2) => vfscanf);
 use {fscanf as __isoc99_fscanf, sscanf as __isoc99_sscanf};
 use {vfscanf as __isoc99_vfscanf, vsscanf as __isoc99_vsscanf};
 
-/// The text of one conversion that musl lacks: `%k`, `%l`, `%P`, one with the flag `^`, or one
-/// that glibc does not know either and copies. `None` if musl has it.
+unsafe fn zone_name(time: &tm) -> &[u8] {
+    unsafe extern "C" {
+        fn tzset();
+        static mut tzname: [*const c_char; 2];
+    }
+    if !time.tm_zone.is_null() && *time.tm_zone != 0 {
+        return bytes(time.tm_zone);
+    }
+    tzset();
+    if time.tm_isdst < 0 {
+        b""
+    } else {
+        bytes(tzname[usize::from(time.tm_isdst > 0)])
+    }
+}
+
+/// The text of one conversion that musl lacks: `%k`, `%l`, `%P`, `%Z`, one with the flag `^`, or
+/// one that glibc does not know either and copies. `None` if musl has it.
 unsafe fn gnu_conversion(spec: &[u8], time: &tm) -> Option<Vec<u8>> {
     let (&letter, flags) = spec.split_last()?;
     let upper = flags.contains(&b'^');
@@ -72,10 +88,12 @@ unsafe fn gnu_conversion(spec: &[u8], time: &tm) -> Option<Vec<u8>> {
         .collect();
     let padding: &[u8] = if plain.len() == 1 { b"_" } else { b"" };
     match letter {
+        // musl prints only a name that it put there itself.
+        b'Z' => return Some(zone_name(time).into()),
         b'k' => plain.extend([padding, b"H\0"].concat()),
         b'l' => plain.extend([padding, b"I\0"].concat()),
         b'P' => plain.extend(b"p\0"),
-        _ if !b"aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%".contains(&letter) => {
+        _ if !b"aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYz%".contains(&letter) => {
             return Some(spec.into());
         }
         _ if plain.len() == flags.len() => return None,

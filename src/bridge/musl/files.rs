@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags, RawDir};
 use crate::bridge::util::{errno, fail, fatal, set_errno};
 
 exports! {
-    closefrom scandirat preadv2 pwritev2 canonicalize_file_name getpt isfdtype
+    closefrom scandirat preadv2 pwritev2 canonicalize_file_name getpt isfdtype pathconf fpathconf
     gnu_dev_major gnu_dev_minor gnu_dev_makedev
 }
 
@@ -155,6 +155,32 @@ unsafe extern "C" fn isfdtype(fd: c_int, kind: libc::mode_t) -> c_int {
         -1
     } else {
         (status.st_mode & libc::S_IFMT == kind).into()
+    }
+}
+
+/// musl answers without looking at the file, even if there is none.
+unsafe extern "C" fn pathconf(path: *const c_char, name: c_int) -> c_long {
+    let mut status: libc::statfs = core::mem::zeroed();
+    if libc::statfs(path, &mut status) != 0 {
+        -1
+    } else {
+        limit_of(&status, name)
+    }
+}
+
+unsafe extern "C" fn fpathconf(fd: c_int, name: c_int) -> c_long {
+    let mut status: libc::statfs = core::mem::zeroed();
+    if libc::fstatfs(fd, &mut status) != 0 {
+        -1
+    } else {
+        limit_of(&status, name)
+    }
+}
+
+unsafe fn limit_of(file_system: &libc::statfs, name: c_int) -> c_long {
+    match name {
+        libc::_PC_NAME_MAX => file_system.f_namelen as c_long,
+        _ => libc::fpathconf(-1, name),
     }
 }
 
