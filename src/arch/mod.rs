@@ -12,6 +12,8 @@ pub use tls_area::*;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::*;
 
+use core::sync::atomic::AtomicUsize;
+
 /// What a relocation computes. S is the symbol's address, A the addend, P the place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(dead_code, reason = "no CPU has every kind")]
@@ -70,3 +72,12 @@ pub type TlsSlowPath = extern "C" fn(module: usize, offset: usize) -> usize;
 
 /// Binds a PLT slot, given `GOT[1]` and the slot's index in `DT_JMPREL`. Returns the target.
 pub type LazyResolver = extern "C" fn(object: usize, index: usize) -> usize;
+
+/// Bytes of a thunk's code, and of its data.
+pub const THUNK_SIZE: usize = 32;
+
+/// Thunks that are part of the program, and so work where no memory may become executable.
+pub const BUILT_IN_THUNKS: usize = 256;
+
+pub static THUNK_DATA: [[AtomicUsize; THUNK_SIZE / 8]; BUILT_IN_THUNKS] =
+    [const { [const { AtomicUsize::new(0) }; THUNK_SIZE / 8] }; BUILT_IN_THUNKS];

@@ -1,6 +1,7 @@
 //! Small functions that add a fourth argument and jump to a target.
 //!
-//! A page of identical code is followed by a page of data, so code is written only once.
+//! The first are built into the program. Further ones come a page at a time: identical code,
+//! followed by a page of data, so that code is written only once.
 
 use super::{Access, Mapping, Mutex, failed, page_size};
 use crate::arch::{self, THUNK_SIZE};
@@ -122,7 +123,9 @@ impl Thunks {
     }
 
     fn take_unused(&mut self) -> Result<usize> {
-        if self.unused.is_empty() {
+        if self.unused.end == 0 {
+            self.unused = built_in();
+        } else if self.unused.is_empty() {
             let page = page_size();
             let pages = Mapping::anonymous(2 * page, 1, Access::WRITE)
                 .map_err(|errno| failed("mmap", errno))?;
@@ -144,6 +147,15 @@ impl Thunks {
 /// # Safety
 /// `thunk` must be a thunk's address.
 unsafe fn data(thunk: usize) -> &'static Data {
-    // SAFETY: data lies one page after its code, and the pages are never unmapped.
-    unsafe { &*((thunk + page_size()) as *const Data) }
+    let distance = match built_in().contains(&thunk) {
+        true => (arch::THUNK_DATA.as_ptr() as usize).wrapping_sub(built_in().start),
+        false => page_size(),
+    };
+    // SAFETY: that is where its data lies, which is never unmapped.
+    unsafe { &*(thunk.wrapping_add(distance) as *const Data) }
+}
+
+fn built_in() -> core::ops::Range<usize> {
+    let start = arch::built_in_thunks as *const () as usize;
+    start..start + arch::BUILT_IN_THUNKS * THUNK_SIZE
 }

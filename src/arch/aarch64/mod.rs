@@ -1,8 +1,10 @@
 //! AArch64: relocation kinds, the thread pointer, caches and thunks.
 
 mod entry;
+mod thunk;
 
 pub use entry::*;
+pub use thunk::*;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
 use core::arch::asm;
@@ -164,20 +166,4 @@ pub unsafe fn flush_instructions(start: usize, length: usize) {
         }
         asm!("isb", options(nostack));
     }
-}
-
-pub const THUNK_SIZE: usize = 32;
-
-/// Code that loads the word `distance` bytes past its own start into the fourth argument,
-/// then jumps to the address in the word after that.
-pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
-    const BTI_C: u32 = 0xd503_245f;
-    // A function's landing pad accepts a jump only through `x16` or `x17`.
-    const BR_X16: u32 = 0xd61f_0200;
-    let load = |register: u32, ahead: usize| 0x5800_0000 | (ahead as u32 / 4) << 5 | register;
-    let words = [BTI_C, load(3, distance - 4), load(16, distance), BR_X16];
-    // Zero is an undefined instruction.
-    let mut code = [0; THUNK_SIZE];
-    code[..16].copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
-    code
 }

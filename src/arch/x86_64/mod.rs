@@ -1,10 +1,12 @@
-//! x86-64: relocation kinds, the thread pointer and thunks.
+//! x86-64: relocation kinds and the thread pointer.
 
 mod cpu;
 mod entry;
+mod thunk;
 
 pub use cpu::{hwcaps_directories, platforms};
 pub use entry::*;
+pub use thunk::*;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
 use core::arch::asm;
@@ -145,18 +147,3 @@ pub unsafe fn call_ifunc(resolver: usize, _hwcaps: impl FnOnce() -> Hwcaps) -> u
 /// # Safety
 /// The range must be mapped and readable.
 pub unsafe fn flush_instructions(_start: usize, _length: usize) {}
-
-pub const THUNK_SIZE: usize = 32;
-
-/// Code that loads the word `distance` bytes past its own start into the fourth argument,
-/// then jumps to the address in the word after that.
-pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
-    let mut code = [0xcc; THUNK_SIZE];
-    // endbr64; mov rcx, [rip + context]
-    code[..7].copy_from_slice(&[0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8b, 0x0d]);
-    code[7..11].copy_from_slice(&(distance as u32 - 11).to_le_bytes());
-    // jmp [rip + target]
-    code[11..13].copy_from_slice(&[0xff, 0x25]);
-    code[13..17].copy_from_slice(&(distance as u32 + 8 - 17).to_le_bytes());
-    code
-}

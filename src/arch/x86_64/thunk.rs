@@ -1,0 +1,36 @@
+//! The code of thunks, which add a fourth argument and jump.
+
+use super::super::{BUILT_IN_THUNKS, THUNK_DATA, THUNK_SIZE};
+
+/// Code that loads the word `distance` bytes past its own start into the fourth argument,
+/// then jumps to the address in the word after that.
+pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
+    let mut code = [0xcc; THUNK_SIZE];
+    // endbr64; mov rcx, [rip + context]
+    code[..7].copy_from_slice(&[0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8b, 0x0d]);
+    code[7..11].copy_from_slice(&(distance as u32 - 11).to_le_bytes());
+    // jmp [rip + target]
+    code[11..13].copy_from_slice(&[0xff, 0x25]);
+    code[13..17].copy_from_slice(&(distance as u32 + 8 - 17).to_le_bytes());
+    code
+}
+
+/// The same for each entry of `THUNK_DATA`, one after another.
+#[unsafe(naked)]
+pub extern "C" fn built_in_thunks() {
+    core::arch::naked_asm!(
+        "
+        .set .Lthunk, 0
+        .rept {count}
+        endbr64
+        mov rcx, qword ptr [rip + {data} + .Lthunk]
+        jmp qword ptr [rip + {data} + .Lthunk + 8]
+        .fill {size} - 17, 1, 0xcc
+        .set .Lthunk, .Lthunk + {size}
+        .endr
+        ",
+        count = const BUILT_IN_THUNKS,
+        size = const THUNK_SIZE,
+        data = sym THUNK_DATA,
+    )
+}
