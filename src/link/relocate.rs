@@ -358,6 +358,9 @@ impl<'a> Relocator<'a> {
                     .wrapping_add(offset),
             ),
             RelocationKind::TlsDescriptor => {
+                provider
+                    .and_then(|provider| provider.tls.as_ref())
+                    .inspect(|module| module.fix_if_free());
                 let [function, argument] =
                     match provider.map(|provider| provider.fixed_tls_offset()) {
                         None => [arch::absolute_descriptor_entry(), offset],

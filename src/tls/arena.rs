@@ -32,7 +32,7 @@ pub struct Arena {
 pub struct StaticTls {
     /// What the program was built with: `SOGRAFT_STATIC_TLS`, or by default 4,096.
     pub capacity: usize,
-    /// What the loaded initial-exec libraries take.
+    /// What loaded libraries take.
     pub used: usize,
 }
 
@@ -101,6 +101,22 @@ impl Place {
         };
         arena.taken.insert(index, range.clone());
         Ok(Self(range))
+    }
+
+    /// An untouched place within the first sixteenth, which leaves the rest for those in need.
+    pub fn take_spare(layout: Layout) -> Option<Self> {
+        let mut arena = ARENA.lock();
+        let start = arena
+            .taken
+            .last()
+            .map_or(0, |last| last.end)
+            .max(arena.used_up_to)
+            .next_multiple_of(layout.align());
+        let range = start..start + layout.size();
+        (layout.align() <= ARENA_ALIGN && range.end <= ARENA_SIZE / 16).then(|| {
+            arena.taken.push(range.clone());
+            Self(range)
+        })
     }
 
     /// From the thread pointer.

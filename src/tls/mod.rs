@@ -84,7 +84,22 @@ impl Module {
         if let Some(offset) = self.fixed_offset() {
             return Ok(offset);
         }
-        let place = arena::Place::take(self.template.layout)?;
+        self.settle_in(arena::Place::take(self.template.layout)?)
+    }
+
+    /// As [`fix`](Self::fix), if that costs nothing: a small block of zeros in a part of the arena
+    /// that no thread has written. Descriptors are faster then.
+    pub fn fix_if_free(&self) {
+        if self.place.get().is_none()
+            && self.template.image_size == 0
+            && !self.is_relocated.load(Relaxed)
+            && let Some(place) = arena::Place::take_spare(self.template.layout)
+        {
+            let _ = self.settle_in(place);
+        }
+    }
+
+    fn settle_in(&self, place: arena::Place) -> Result<usize> {
         if self.is_relocated.load(Relaxed) {
             place.fill(&self.template)?;
         }
