@@ -96,8 +96,8 @@ unsafe fn answer(object: &Object, request: c_int, result: *mut c_void) -> Result
         RTLD_DI_TLS_MODID => (object.tls_module(), 0),
         RTLD_DI_TLS_DATA => (tls_block(object), 0),
         RTLD_DI_PHDR => (
-            object.image.headers().0 as usize,
-            object.image.headers().1 as c_int,
+            object.image.headers.address,
+            object.image.headers.count as c_int,
         ),
         RTLD_DI_ORIGIN => {
             let origin = object
@@ -202,13 +202,12 @@ pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -
     while status == 0
         && let Some(object) = DIRECTORY.read(|directory| directory.mapped_after(last).cloned())
     {
-        let (headers, count) = object.image.headers();
         last = object.id;
         status = call(&PhdrInfo {
             bias: object.image.bias,
             path: object.path.as_ptr(),
-            headers,
-            header_count: count as u16,
+            headers: object.image.headers.address as *const _,
+            header_count: object.image.headers.count as u16,
             adds: totals.0,
             subs: totals.1,
             tls_module: object.tls_module(),

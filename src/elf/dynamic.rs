@@ -37,6 +37,8 @@ pub struct Dynamic {
     pub sysv_hash: Option<Vaddr>,
     pub version_symbols: Option<Vaddr>,
     pub version_definitions: Option<Vaddr>,
+    /// `DT_VERDEFNUM`, which is only a hint.
+    pub version_count: usize,
     pub version_needs: Option<Vaddr>,
     pub rela: Table,
     pub rel: Table,
@@ -83,6 +85,7 @@ impl Dynamic {
                 elf::DT_HASH => this.sysv_hash = place,
                 elf::DT_VERSYM => this.version_symbols = place,
                 elf::DT_VERDEF => this.version_definitions = place,
+                elf::DT_VERDEFNUM => this.version_count = value,
                 elf::DT_VERNEED => this.version_needs = place,
                 elf::DT_RELA => this.rela.address = place,
                 elf::DT_RELASZ => this.rela.size = value,

@@ -43,7 +43,7 @@ pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
         })
         .ok_or_else(|| bad_string(field, limits::PATH_LENGTH))
     };
-    let mut versions = Vec::new();
+    let mut versions = Vec::with_capacity(dynamic.version_count.min(limits::VERSIONS) + 8);
     let mut count = 0;
     let mut set = |index: elf::VersionIndex, version| {
         count += 1;

@@ -1,6 +1,6 @@
 //! From a file or bytes to segments in memory.
 
-use super::{Image, aligned_copy};
+use super::{Headers, Image};
 use crate::elf::{Layout, Segment, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::search::Input;
@@ -35,12 +35,14 @@ impl Image {
                 .map_err(|errno| mapping_error(file, errno))?,
             None => plan.copy(input, memory)?,
         };
+        let bias = mapping.start().wrapping_sub(plan.pages.start.0);
+        let mapped_headers =
+            find_headers(input, &layout).map(|address| bias.wrapping_add(address.0));
         let image = Self {
-            bias: mapping.start().wrapping_sub(plan.pages.start.0),
+            bias,
             mapping: Some(Arc::new(mapping)),
             is_copy: file.is_none(),
-            mapped_headers: find_headers(input, &layout),
-            headers: aligned_copy(&input.headers),
+            headers: Headers::new(&input.headers, mapped_headers),
             layout,
         };
         if file.is_none() {

@@ -1,13 +1,15 @@
 //! A module in memory, with reads and writes that are checked against its segments.
 
 mod code;
+mod headers;
 mod map;
 mod tables;
 mod write;
 
+use headers::Headers;
 pub use write::Writer;
 
-use crate::elf::{Layout, ProgramHeader, Span, Vaddr};
+use crate::elf::{Layout, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::{self, Access, Mapping};
 use crate::{arch, host};
@@ -23,17 +25,7 @@ pub struct Image {
     pub layout: Layout,
     /// Its contents were read into memory, so no mapping holds a file.
     pub is_copy: bool,
-    /// A copy of the program headers, aligned for C code.
-    headers: Vec<[u64; 7]>,
-    /// Where the file's own copy is mapped, if it is.
-    mapped_headers: Option<Vaddr>,
-}
-
-fn aligned_copy(headers: &[ProgramHeader]) -> Vec<[u64; 7]> {
-    let mut copy = alloc::vec![[0; 7]; headers.len()];
-    object::pod::bytes_of_slice_mut(&mut copy)
-        .copy_from_slice(object::pod::bytes_of_slice(headers));
-    copy
+    pub headers: Headers,
 }
 
 impl Image {
@@ -44,10 +36,7 @@ impl Image {
             is_copy: false,
             bias: module.bias,
             layout: Layout::read(module.headers),
-            headers: aligned_copy(module.headers),
-            mapped_headers: Some(Vaddr(
-                (module.headers.as_ptr() as usize).wrapping_sub(module.bias),
-            )),
+            headers: Headers::new(module.headers, Some(module.headers.as_ptr() as usize)),
         }
     }
 
@@ -65,21 +54,6 @@ impl Image {
     pub fn range(&self) -> Range<usize> {
         let extent = self.layout.extent();
         self.address(extent.pages(sys::page_size()).start)..self.address(extent.end())
-    }
-
-    pub fn has_headers(&self, headers: &[ProgramHeader]) -> bool {
-        object::pod::bytes_of_slice(&self.headers) == object::pod::bytes_of_slice(headers)
-    }
-
-    /// The address and number of the program headers, for `dl_iterate_phdr`.
-    pub fn headers(&self) -> (*const ProgramHeader, usize) {
-        let mapped = self
-            .mapped_headers
-            .map(|address| self.address(address) as *const _);
-        (
-            mapped.unwrap_or(self.headers.as_ptr().cast()),
-            self.headers.len(),
-        )
     }
 
     pub fn is_code(&self, address: usize) -> bool {

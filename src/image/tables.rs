@@ -75,15 +75,18 @@ impl Image {
         Ok((dynamic, symbols, relocations))
     }
 
-    fn dynamic_section(&self) -> Result<Vec<u8>> {
+    /// A copy, unless it is the host's and so has stopped changing.
+    fn dynamic_section(&self) -> Result<Bytes> {
         let span = self.layout.dynamic.unwrap_or_default();
-        self.read(
-            Span {
-                size: span.size.min(Dynamic::MAX_SIZE),
-                ..span
-            },
-            "PT_DYNAMIC",
-        )
+        let span = Span {
+            size: span.size.min(Dynamic::MAX_SIZE),
+            ..span
+        };
+        match self.readable(span).filter(|_| self.mapping.is_none()) {
+            // SAFETY: it is readable, and the view ends with the parsing.
+            Some(start) => Ok(unsafe { Bytes::new(start as usize, span.size, None) }),
+            None => self.read(span, "PT_DYNAMIC").map(Bytes::from),
+        }
     }
 
     /// Turns the addresses in a writable dynamic section into run-time ones, as glibc does.

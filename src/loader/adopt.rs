@@ -182,7 +182,7 @@ fn is_same(object: &Object, module: &Module<'_>) -> bool {
     matches!(object.kind, Kind::Host { link_map, tls_module, .. } if (link_map, tls_module) == (module.link_map, module.tls_module))
         && object.image.bias == module.bias
         && *object.path == *module.path
-        && object.image.has_headers(module.headers)
+        && object.image.headers.resemble(module.headers)
 }
 
 /// `configs` are those of the base namespace and of the shared objects.

@@ -443,11 +443,10 @@ impl Mapper<'_> {
             file::status_at(object.path.to_bytes())
                 .is_some_and(|status| Some(status.id) == input.id)
         };
-        let mut modules = self
-            .graph
-            .host
-            .iter()
-            .filter(|object| is_visible(object) && object.image.has_headers(&input.headers));
+        let mut modules =
+            self.graph.host.iter().filter(|object| {
+                is_visible(object) && object.image.headers.resemble(&input.headers)
+            });
         modules
             .find(|object| is_same(object))
             .map(|object| (object.clone(), Rule::Host))
