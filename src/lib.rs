@@ -16,78 +16,87 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-#[cfg(not(all(
-    target_os = "linux",
-    target_endian = "little",
-    target_pointer_width = "64",
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    any(
-        not(feature = "std"),
-        target_env = "gnu",
-        all(
-            target_env = "musl",
-            target_arch = "x86_64",
-            target_feature = "crt-static"
-        )
-    ),
-)))]
-compile_error!(
-    "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl (x86-64), or without `std`"
-);
-
-// Each module imports only from those above it.
-mod error;
-mod limits;
-mod sorted;
-
-mod event;
-
-mod arch;
-
-mod sys;
-
-mod elf;
-
-#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
-mod bridge;
-
-mod host;
-
-mod search;
-
-mod image;
-
-mod tls;
-
-mod link;
-
-mod runtime;
-
-mod loader;
-
-mod abi;
-
-mod api;
-
-pub use api::*;
-pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, Phase, Rule};
-pub use loader::Holder;
-pub use search::Source;
-#[cfg(fuzzing)]
-#[doc(hidden)]
-pub use search::cache_lookup;
-pub use sys::{Access, Memory};
-pub use tls::{StaticTls, static_tls};
-
-/// What [`bindings!`] expands to. No part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::api::table::{Binder, Entry, Owner};
+/// Leaves the whole crate out on other targets, so that no errors follow the one that matters.
+/// rustfmt looks for modules only in a macro with this name and shape.
+macro_rules! cfg_if {
+    (if #[cfg($supported:meta)] { $($item:item)* } else { $refusal:item }) => {
+        $(#[cfg($supported)] $item)*
+        #[cfg(not($supported))]
+        $refusal
+    };
 }
 
-/// Runs the examples in the guides.
-#[cfg(all(doctest, feature = "std"))]
-#[doc = include_str!("../docs/bindings.md")]
-#[doc = include_str!("../docs/from-libloading.md")]
-struct Guides;
+cfg_if! {
+    if #[cfg(all(
+        target_os = "linux",
+        target_endian = "little",
+        target_pointer_width = "64",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        any(
+            not(feature = "std"),
+            target_env = "gnu",
+            all(target_env = "musl", target_arch = "x86_64", target_feature = "crt-static"),
+        ),
+    ))] {
+        // Each module imports only from those above it.
+        mod error;
+        mod limits;
+        mod sorted;
+
+        mod event;
+
+        mod arch;
+
+        mod sys;
+
+        mod elf;
+
+        #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+        mod bridge;
+
+        mod host;
+
+        mod search;
+
+        mod image;
+
+        mod tls;
+
+        mod link;
+
+        mod runtime;
+
+        mod loader;
+
+        mod abi;
+
+        mod api;
+
+        pub use api::*;
+        pub use error::{Error, ErrorKind, Result};
+        pub use event::{Event, Phase, Rule};
+        pub use loader::Holder;
+        pub use search::Source;
+        #[cfg(fuzzing)]
+        #[doc(hidden)]
+        pub use search::cache_lookup;
+        pub use sys::{Access, Memory};
+        pub use tls::{StaticTls, static_tls};
+
+        /// What [`bindings!`] expands to. No part of the API.
+        #[doc(hidden)]
+        pub mod __private {
+            pub use crate::api::table::{Binder, Entry, Owner};
+        }
+
+        /// Runs the examples in the guides.
+        #[cfg(all(doctest, feature = "std"))]
+        #[doc = include_str!("../docs/bindings.md")]
+        #[doc = include_str!("../docs/from-libloading.md")]
+        struct Guides;
+    } else {
+        compile_error!(
+            "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl (x86-64), or without `std`"
+        );
+    }
+}
