@@ -374,6 +374,28 @@ fn more_bss_or_tls_than_memory_is_an_error() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_table_in_a_writable_segment_too_large_to_copy_is_an_error() {
+    capped(|| {
+        const SIZE: u64 = 300 << 20;
+        let file = craft(|file| {
+            file.headers.push(Header {
+                flags: PF_R | PF_W,
+                file_size: SIZE,
+                ..header(PT_LOAD, 2 * DATA, SIZE)
+            });
+            file.entry(DT_VERSYM, 2 * DATA);
+        });
+        let path = Scratch::new().write("libsparse.so", file);
+        let sparse = std::fs::File::options().write(true).open(&path).unwrap();
+        sparse.set_len(SIZE).unwrap();
+        let error = Options::new().dry_run(&path).unwrap_err();
+        std::fs::remove_file(path).unwrap();
+        assert!(error.to_string().contains("out of memory"), "{error}");
+    });
+}
+
+#[test]
 fn a_hash_chain_is_followed_up_to_a_limit() {
     capped(|| {
         let file = craft(|file| {

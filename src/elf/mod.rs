@@ -51,11 +51,11 @@ impl fmt::Display for Vaddr {
 /// Where tables are read from.
 pub trait Tables {
     /// The bytes from `address` to the end of its segment's file contents.
-    fn rest_of_segment(&self, address: Vaddr) -> Option<Bytes>;
+    fn rest_of_segment(&self, address: Vaddr) -> Result<Option<Bytes>>;
 
     /// As `rest_of_segment`, for a table whose end the file does not state.
     fn open_ended(&self, address: Vaddr, field: &str) -> Result<Bytes> {
-        self.rest_of_segment(address).ok_or_else(|| {
+        self.rest_of_segment(address)?.ok_or_else(|| {
             Error::invalid(format!(
                 "{field} ({address}) is outside the file's readable segments"
             ))

@@ -16,31 +16,36 @@ struct Views<'a> {
 }
 
 impl Tables for Views<'_> {
-    fn rest_of_segment(&self, address: Vaddr) -> Option<Bytes> {
+    fn rest_of_segment(&self, address: Vaddr) -> Result<Option<Bytes>> {
         let image = self.image;
-        let segment = image.layout.segment(address, 0)?;
+        let Some(segment) = image
+            .layout
+            .segment(address, 0)
+            .filter(|segment| segment.access.read)
+        else {
+            return Ok(None);
+        };
         let contents = segment.contents();
-        let start = image.readable(contents)? as usize;
         let owner = image
             .mapping
             .clone()
             .map(|mapping| mapping as Arc<dyn Send + Sync>);
         let whole = if owner.is_some() && (segment.access.write || self.writes_text) {
             let mut copies = self.copies.borrow_mut();
-            if !copies.iter().any(|copy| copy.0 == contents.start) {
-                copies.push((contents.start, image.read(contents, "PT_LOAD").ok()?.into()));
+            match copies.iter().find(|copy| copy.0 == contents.start) {
+                Some((_, copy)) => copy.clone(),
+                None => {
+                    let copy = Bytes::from(image.read(contents, "PT_LOAD")?);
+                    copies.push((contents.start, copy.clone()));
+                    copy
+                }
             }
-            copies
-                .iter()
-                .find(|copy| copy.0 == contents.start)?
-                .1
-                .clone()
         } else {
             // SAFETY: the segment is readable, and either never written, or it belongs to the
             // host, whose tables have stopped changing.
-            unsafe { Bytes::new(start, contents.size, owner) }
+            unsafe { Bytes::new(image.address(contents.start), contents.size, owner) }
         };
-        whole.skip(address.0 - contents.start.0)
+        Ok(whole.skip(address.0 - contents.start.0))
     }
 }
 
