@@ -4,6 +4,7 @@
 mod common;
 
 mod dry_run;
+mod examples;
 mod policy;
 mod sources;
 
