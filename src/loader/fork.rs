@@ -6,6 +6,7 @@ use super::lock::{GRAPH, Locked, SCAN};
 use crate::sys::{self, Guard, MaskedGuard, Thunks};
 use crate::{arch, tls};
 use core::sync::atomic::Ordering::SeqCst;
+use rustix::thread::{Timespec, nanosleep};
 
 /// Every lock, held across `fork` so that the child finds the loader in one piece.
 /// A lock that the forking thread already holds is left to it. Fields drop in reverse of locking.
@@ -24,7 +25,10 @@ impl ForkGuard {
         } else {
             SCAN.lock_once()
         };
-        let graph = GRAPH.lock_once();
+        let mut graph = GRAPH.lock_once();
+        if let Some(graph) = &mut graph {
+            let_others_finish(graph);
+        }
         let (_arena, _thunks) = (tls::ARENA.lock(), sys::THUNKS.lock_masked());
         Self {
             _threads: tls::THREADS.lock_masked(),
@@ -52,5 +56,25 @@ impl ForkGuard {
                 graph.remove_keys(id);
             }
         }
+    }
+}
+
+/// Constructors and destructors take libc's lock on exit handlers, which a child would inherit
+/// locked. No new open can begin, so they are soon done; but one may be waiting for the thread
+/// that forks, so the wait ends after about a quarter of a second.
+fn let_others_finish(graph: &mut Locked) {
+    const PAUSE: Timespec = Timespec {
+        tv_sec: 0,
+        tv_nsec: 200_000,
+    };
+    for _ in 0..1000 {
+        if graph
+            .busy
+            .values()
+            .all(|&thread| thread == arch::thread_pointer())
+        {
+            return;
+        }
+        let _ = graph.unlocked(|| nanosleep(&PAUSE));
     }
 }
