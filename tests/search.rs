@@ -221,7 +221,9 @@ fn lib_and_platform_mean_what_they_do_to_the_system() {
             asker(stage, "libplatform.so", RUNPATH, "$ORIGIN/${PLATFORM}");
         },
         |loader| {
-            for name in ["./libplatform.so", "./liblib.so"] {
+            // We take `$LIB` from libc's directory, and the emulator's root has libc out of place.
+            let names = ["./libplatform.so", "./liblib.so"];
+            for &name in &names[..if common::is_emulated() { 1 } else { 2 }] {
                 agree(loader, name, loader.open(name).call("ask"));
             }
         },

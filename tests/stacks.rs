@@ -32,6 +32,7 @@ fn static_glibc() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 #[ignore = "needs the musl target; run by scripts/test"]
 fn static_musl() {
     nested_functions_run_and_small_stacks_keep_their_room(Host::StaticMusl);

@@ -90,7 +90,10 @@ fn check_variants() {
 }
 
 fn check_linker(linker: &str, own: &[Variant]) {
-    let variants = [COMMON, own].concat();
+    let mut variants = [COMMON, own].concat();
+    // That output of gold's fails its checks on the system loader too.
+    let is_broken = cfg!(target_arch = "aarch64") && linker == "gold";
+    variants.retain(|(flags, _)| !(is_broken && flags.contains("-fno-plt")));
     staged(
         |stage| build_variants(stage, linker, &variants),
         check_variants,
@@ -120,7 +123,8 @@ fn gnu_ld_output_loads() {
         #[cfg(target_arch = "x86_64")]
         ("-fcf-protection -Wl,-z,ibtplt", dynamic::DT_JMPREL),
         #[cfg(target_arch = "aarch64")]
-        ("-mbranch-protection=standard -Wl,-z,force-bti", 0x7000_0001),
+        // Debian's start files have no landing pads.
+        ("-mbranch-protection=standard -nostartfiles", 0x7000_0001),
     ];
     check_linker("bfd", &own);
 }
@@ -136,6 +140,8 @@ fn gold_output_loads() {
 #[ignore = "needs lld; run by scripts/test"]
 fn lld_output_loads() {
     let own = [
+        // For AArch64 it knows only descriptors.
+        #[cfg(target_arch = "x86_64")]
         OTHER_TLS_DIALECT,
         ("-Wl,--pack-dyn-relocs=relr", DT_RELR),
         ("-Wl,--pack-dyn-relocs=android", DT_ANDROID_RELA),
