@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Barrier, Mutex};
 use std::{fs, thread};
 
-use common::is_mapped;
 use common::stage::{BESIDE, Exports, Load, Stage, load, staged};
+use common::{is_emulated, is_mapped};
 use sograft::{Namespace, Options, Source};
 
 struct Counting;
@@ -71,6 +71,11 @@ const PLUGIN: &str = r#"
     __attribute__((constructor)) static void enter(void) { atexit(leave); }
     int add(int amount) { return dlsym(RTLD_DEFAULT, "malloc") ? (local += amount) + count++ : -1; }"#;
 
+/// An emulator translates a library's code anew after each load, so it does a tenth of the rounds.
+fn rounds(native: usize) -> usize {
+    if is_emulated() { native / 10 } else { native }
+}
+
 fn plugin(stage: &mut Stage) {
     stage.c("libplugin.so", PLUGIN, &[]);
 }
@@ -101,7 +106,7 @@ fn ten_thousand_cycles_leave_no_memory_mappings_or_descriptors() {
             };
             (0..100).for_each(cycle);
             let before = footprint();
-            (0..10_000).for_each(cycle);
+            (0..rounds(10_000)).for_each(cycle);
             assert_eq!(footprint(), before);
         },
     );
@@ -278,7 +283,7 @@ fn three_hundred_children_forked_during_loading_can_load() {
             };
             let failure = thread::scope(|scope| {
                 let _loaders = [scope.spawn(churn), scope.spawn(churn)];
-                let failure = (0..300)
+                let failure = (0..rounds(300))
                     .map(|_| fork_and_load())
                     .find(|&status| status != 0);
                 is_over.store(true, Relaxed);

@@ -70,7 +70,10 @@ impl Stage {
 pub fn events() -> String {
     let text = std::fs::read_to_string("events").unwrap_or_default();
     std::fs::write("events", "").unwrap();
-    text.trim_end().to_owned()
+    let mut words: Vec<_> = text.split_whitespace().collect();
+    // A resolver runs once for each relocation, and linkers differ in how many they make.
+    words.dedup_by(|word, previous| word == previous && word.starts_with('?'));
+    words.join(" ")
 }
 
 #[track_caller]
