@@ -160,6 +160,13 @@ fn exercise(options: &Options, path: &Path, file: &[u8], is_from_file: bool) -> 
     Ok(())
 }
 
+/// AArch64 is tested under an emulator, which has time for the first tenth.
+const COPIES: u64 = if cfg!(target_arch = "x86_64") {
+    1000
+} else {
+    100
+};
+
 fn survives_a_thousand_copies(flags: &[&str]) {
     let scratch = Scratch::new();
     let (whole, path) = (build(&scratch, flags), scratch.join("libdamaged.so"));
@@ -172,7 +179,7 @@ fn survives_a_thousand_copies(flags: &[&str]) {
     let ways = [(&options, true), (&options, false), (&fenced, false)];
 
     let mut loaded = 0;
-    for seed in 0..1000 {
+    for seed in 0..COPIES {
         // If the process dies, its last line tells on which copy.
         eprint!("{seed} ");
         let mut file = damage(&whole, &regions, seed);
@@ -187,8 +194,8 @@ fn survives_a_thousand_copies(flags: &[&str]) {
         }
     }
     assert!(
-        (600..2400).contains(&loaded),
-        "{loaded} of 3,000 loaded, so little was tested"
+        (COPIES / 5..4 * COPIES / 5).contains(&(loaded / 3)),
+        "{loaded} of 3 x {COPIES} loaded, so little was tested"
     );
     assert!(!is_mapped("libdamaged.so"));
     assert_eq!(sograft::static_tls().used, 0);
@@ -225,7 +232,7 @@ fn a_thousand_damaged_copies_with_ifuncs_are_survived_up_to_their_resolvers() {
             .dry_run(Source::bytes("copy", damage(&whole, &regions, seed)))
             .is_ok()
     };
-    assert!((200..800).contains(&(0..1000).filter(passes).count()));
+    assert!((COPIES / 5..4 * COPIES / 5).contains(&((0..COPIES).filter(passes).count() as u64)));
 }
 
 /// An unwinder may read the frames of every library, and not only of those on the stack.

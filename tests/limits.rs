@@ -1,5 +1,7 @@
 //! Files past a limit are refused, and files within the limits cost what their size suggests.
-//! Each test has a process of its own, with caps on memory and CPU time.
+//! Each test has a process of its own, with caps on memory and CPU time. An emulator ignores the
+//! first cap and spends the second, and no limit depends on the CPU.
+#![cfg(target_arch = "x86_64")]
 
 mod common;
 mod crafted;
@@ -15,7 +17,7 @@ const DT_ANDROID_RELA: u64 = 0x6000_0011;
 const DT_ANDROID_RELASZ: u64 = 0x6000_0012;
 const DT_AUXILIARY: u64 = 0x7fff_fffd;
 
-/// The caps suit an unoptimised build under an emulator.
+/// The caps suit an unoptimised build.
 fn capped(body: impl FnOnce()) {
     in_fresh_process(|| {
         for (resource, cap) in [(Resource::Data, 512 << 20), (Resource::Cpu, 30)] {
@@ -342,9 +344,7 @@ fn relocations_and_tls_images_cannot_make_a_huge_bss_resident() {
     });
 }
 
-/// An emulator keeps `RLIMIT_DATA` for itself, so there the memory never runs out.
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn more_bss_or_tls_than_memory_is_an_error() {
     capped(|| {
         let error = open(&craft(|file| file.bss = 60 << 30)).unwrap_err();
@@ -374,7 +374,6 @@ fn more_bss_or_tls_than_memory_is_an_error() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn a_table_in_a_writable_segment_too_large_to_copy_is_an_error() {
     capped(|| {
         const SIZE: u64 = 300 << 20;
