@@ -3,9 +3,7 @@
 
 mod common;
 
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
 use common::{Finished, Host, Scratch, run};
@@ -394,6 +392,8 @@ fn inspect_reads_pe_and_mach_o() {
 #[ignore = "needs ldd and Debian's libraries; run by scripts/test"]
 #[cfg(target_arch = "x86_64")]
 fn tree_agrees_with_ldd_on_every_system_library() {
+    use std::{collections::BTreeSet, path::PathBuf};
+
     let mut find = Command::new("find");
     find.args([
         "/usr/lib/x86_64-linux-gnu",

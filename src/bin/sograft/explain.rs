@@ -97,8 +97,9 @@ impl<'a> Uses<'a> {
     fn new(query: &Text, survey: &'a Survey) -> Uses<'a> {
         let references = survey.bindings.iter();
         let mut definitions = Vec::new();
-        for library in survey.files() {
-            // A library that the libc bridge stands in for has no file.
+        // A library that the libc bridge stands in for has a bare name, and no file.
+        let has_a_file = |library: &&Text| library.as_path().components().count() > 1;
+        for library in survey.files().into_iter().filter(has_a_file) {
             let exports = file::parse(library.as_path(), inspect::elf::exports_of);
             let exports = exports.unwrap_or_default().into_iter();
             let named = exports.filter(|export| export.name.is_called(query));
