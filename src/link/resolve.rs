@@ -219,40 +219,49 @@ impl<'a> Resolver<'a> {
 
     /// Fails if anything was missing or denied, naming all of it.
     pub fn check(&self) -> Result<()> {
-        let faults = [
-            (
-                true,
-                ErrorKind::Denied,
-                "import",
-                " that the host does not allow",
-            ),
-            (false, ErrorKind::MissingSymbols, "undefined symbol", ""),
-        ];
-        let faults = faults.into_iter().filter_map(|(denied, kind, noun, clause)| {
-            let indices = self.unresolved.iter().filter(|&(_, &is_denied)| is_denied == denied);
-            let queries: Vec<_> = indices.filter_map(|(&index, _)| self.object.symbols.query(index, Purpose::Reference).ok()).collect();
-            let names: Vec<String> = (queries.iter())
-                .map(|query| match query.version {
-                    Some(version) => format!("{}@{}", Text(query.name), Text(version)),
-                    None => format!("{}", Text(query.name)),
-                })
-                .collect();
-            let error = match names.len() {
-                0 => return None,
-                1 => Error::new(kind, format!("{noun}{clause}: {}", names[0])),
-                count => Error::new(kind, format!("{count} {noun}s{clause}: {}", names.join(", "))),
-            };
-            let error = error.with_symbols(queries.iter().map(|query| query.name.to_vec()).collect());
-            let is_libc = queries.iter().any(|query| query.version.is_some_and(|version| version.starts_with(b"GLIBC_")));
-            Some(match host::HAS_BRIDGE && is_libc && !denied {
-                true => error.note("this program's libc bridge lacks the GLIBC_ ones; the library may be built for a newer glibc"),
-                false => error,
-            })
-        });
+        if self.unresolved.is_empty() {
+            return Ok(());
+        }
         Error::all(
-            faults
-                .map(|fault| fault.in_object(self.object.label()))
+            [true, false]
+                .into_iter()
+                .filter_map(|denied| self.fault(denied))
                 .collect(),
         )
+    }
+
+    /// The error for the denied symbols, or for the undefined ones.
+    #[cold]
+    fn fault(&self, denied: bool) -> Option<Error> {
+        let queries: Vec<_> = (self.unresolved.iter())
+            .filter(|&(_, &is_denied)| is_denied == denied)
+            .filter_map(|(&index, _)| self.object.symbols.query(index, Purpose::Reference).ok())
+            .collect();
+        let names: Vec<String> = (queries.iter())
+            .map(|query| match query.version {
+                Some(version) => format!("{}@{}", Text(query.name), Text(version)),
+                None => format!("{}", Text(query.name)),
+            })
+            .collect();
+        let (kind, noun, clause) = match denied {
+            true => (ErrorKind::Denied, "import", " that the host does not allow"),
+            false => (ErrorKind::MissingSymbols, "undefined symbol", ""),
+        };
+        let cause = match names.len() {
+            0 => return None,
+            1 => format!("{noun}{clause}: {}", names[0]),
+            count => format!("{count} {noun}s{clause}: {}", names.join(", ")),
+        };
+        let error = Error::new(kind, cause)
+            .in_object(self.object.label())
+            .with_symbols(queries.iter().map(|query| query.name.to_vec()).collect());
+        let mut versions = queries.iter().filter_map(|query| query.version);
+        if host::HAS_BRIDGE && !denied && versions.any(|version| version.starts_with(b"GLIBC_")) {
+            return Some(error.note(
+                "this program's libc bridge lacks the GLIBC_ ones; \
+                 the library may be built for a newer glibc",
+            ));
+        }
+        Some(error)
     }
 }

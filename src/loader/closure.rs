@@ -2,7 +2,7 @@
 
 use super::graph::{Edge, Graph, Key};
 use super::group::Group;
-use super::open::Request;
+use super::request::Request;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Phase, Rule};
 use crate::image::Image;

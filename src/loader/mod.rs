@@ -14,11 +14,13 @@ mod lock;
 mod open;
 mod order;
 mod postponed;
+mod request;
 mod unload;
 
 pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};
 pub use lock::refresh;
-pub use open::{Mode, Request, dry_run, open};
+pub use open::{dry_run, open};
+pub use request::{Mode, Request};
 pub use unload::{Holder, close};
 #[cfg(feature = "std")]
 pub use {fork::ForkGuard, unload::finalise_all};

@@ -6,34 +6,15 @@ use super::graph::{Graph, Key, Node, Pin, State};
 use super::group::Group;
 use super::handle::Handle;
 use super::lock::{self, Locked};
-use super::{order, postponed};
+use super::request::Request;
+use super::{order, unload};
 use crate::error::{Error, Result};
-use crate::link::{Config, DIRECTORY, Id, Linked, Linker, Object, Scope, Services, Sieve, Space};
+use crate::link::{DIRECTORY, Id, Linked, Linker, Object, Scope, Services, Sieve, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder};
-use crate::search::Source;
 use crate::sorted::Set;
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::DF_1_NODELETE;
-
-/// The `RTLD_*` flags.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Mode {
-    pub lazy: bool,
-    pub global: bool,
-    pub no_load: bool,
-    pub no_delete: bool,
-    pub deep_bind: bool,
-}
-
-pub struct Request<'a> {
-    pub source: Source<'a>,
-    pub mode: Mode,
-    pub config: Arc<Config>,
-    /// The library that called `dlopen`, or `None` for the host.
-    pub caller: Option<Arc<Object>>,
-    pub services: &'static Services,
-}
 
 pub fn open(request: &Request<'_>) -> Result<Handle> {
     let open = || {
@@ -51,7 +32,7 @@ pub fn open(request: &Request<'_>) -> Result<Handle> {
         Ok(Handle::counted(scope, request.services))
     };
     let opened = open();
-    postponed::close_all(request.services);
+    unload::close_postponed(request.services);
     opened.map_err(|error: Error| error.opening(&request.source.name))
 }
 
@@ -107,7 +88,7 @@ pub fn dry_run(request: &Request<'_>) -> Result<()> {
         Error::all(faults)
     };
     let outcome = run();
-    postponed::close_all(request.services);
+    unload::close_postponed(request.services);
     outcome.map_err(|error| error.opening(&request.source.name))
 }
 

@@ -55,11 +55,19 @@ impl fmt::Display for Holder {
 /// Gives up one handle. With `explain`, gives what still holds the object afterwards.
 pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
     let holders = close_now(id, explain, services);
-    postponed::close_all(services);
+    close_postponed(services);
     holders
 }
 
-pub(super) fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
+/// Call it after an operation has released the graph.
+pub fn close_postponed(services: &Services) {
+    while let Some(id) = postponed::take() {
+        // The handle was counted and the graph is free, so this cannot fail.
+        let _ = close_now(id, false, services);
+    }
+}
+
+fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
     let mut graph = lock::lock()?;
     match graph.nodes.get_mut(&id) {
         Some(node) if node.handles > 0 => node.handles -= 1,

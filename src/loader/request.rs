@@ -1,0 +1,24 @@
+//! What an open is asked to do.
+
+use crate::link::{Config, Object, Services};
+use crate::search::Source;
+use alloc::sync::Arc;
+
+/// The `RTLD_*` flags.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mode {
+    pub lazy: bool,
+    pub global: bool,
+    pub no_load: bool,
+    pub no_delete: bool,
+    pub deep_bind: bool,
+}
+
+pub struct Request<'a> {
+    pub source: Source<'a>,
+    pub mode: Mode,
+    pub config: Arc<Config>,
+    /// The library that called `dlopen`, or `None` for the host.
+    pub caller: Option<Arc<Object>>,
+    pub services: &'static Services,
+}
