@@ -1,34 +1,14 @@
-//! In a static host, libc behaves for loaded code as the system's shared glibc does.
-
-#![cfg(target_arch = "x86_64")]
-
-mod common;
+//! Which imports a static host binds or refuses, and what it tells unwinders and debuggers.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{Finished, Host, Scratch, fixture, repository, run, run_for};
-
-macro_rules! on_static_hosts {
-    ($($test:ident),* $(,)?) => {
-        on_each_host!(@host static_glibc StaticGlibc
-            [ignore = "needs a static build; run by scripts/test"] $($test),*);
-        on_each_host!(@host static_musl StaticMusl
-            [ignore = "needs the musl target; run by scripts/test"] $($test),*);
-    };
-}
+use crate::common::{Finished, Host, Scratch, repository, run, run_for};
+use crate::{behaves_as_on_glibc, same_output, source};
 
 on_static_hosts!(
-    fortified_functions_keep_their_checks,
-    printf_and_the_error_reporters_are_glibcs,
-    threads_and_contexts_are_glibcs,
-    cxx_unwinds_through_libc_and_out_of_threads,
-    file_functions_are_glibcs,
-    text_functions_are_glibcs,
-    number_functions_are_glibcs,
-    databases_are_read_as_glibc_reads_them,
     old_versions_keep_their_abi,
     vectorised_math_loads_the_systems_libmvec,
     every_name_that_debian_needs_is_bound,
@@ -44,77 +24,8 @@ on_static_hosts!(
     gdb_stops_in_a_loaded_library,
 );
 
-fn source(name: &str) -> PathBuf {
-    fixture("bridge").join(name)
-}
-
 fn load(host: Host, library: &Path) -> Finished {
     run(host.command().arg("load").arg(library))
-}
-
-/// Runs `library` in an empty directory on the system loader and on `host`, and compares output.
-fn same_output(host: Host, scratch: &Scratch, library: &Path) -> String {
-    let [expected, actual] = [Host::System, host].map(|host| {
-        let directory = scratch.join(&format!("{host:?}"));
-        fs::create_dir(&directory).unwrap();
-        run(host.run_command(library).current_dir(directory))
-            .success()
-            .stdout
-    });
-    assert!(!expected.is_empty());
-    for (expected, actual) in expected.lines().zip(actual.lines()) {
-        assert_eq!(actual, expected);
-    }
-    assert_eq!(actual, expected);
-    actual
-}
-
-fn behaves_as_on_glibc(host: Host, name: &str) -> String {
-    let scratch = Scratch::new();
-    // Without builtins, the compiler leaves every call to libc.
-    let flags: &[&str] = match name {
-        "fortify.c" => &["-O2", "-w", "-D_FORTIFY_SOURCE=2"],
-        _ => &["-O2", "-w", "-fno-builtin", "-lm"],
-    };
-    same_output(
-        host,
-        &scratch,
-        &scratch.compile("main.so", source(name), flags),
-    )
-}
-
-fn fortified_functions_keep_their_checks(host: Host) {
-    let output = behaves_as_on_glibc(host, "fortify.c");
-    assert!(output.matches("signal 6").count() > 55, "{output}");
-}
-
-fn printf_and_the_error_reporters_are_glibcs(host: Host) {
-    behaves_as_on_glibc(host, "printing.c");
-}
-
-fn threads_and_contexts_are_glibcs(host: Host) {
-    behaves_as_on_glibc(host, "threads.c");
-}
-
-fn cxx_unwinds_through_libc_and_out_of_threads(host: Host) {
-    let output = behaves_as_on_glibc(host, "unwinding.cc");
-    assert_eq!(output.matches("destroyed").count(), 3);
-}
-
-fn file_functions_are_glibcs(host: Host) {
-    behaves_as_on_glibc(host, "files.c");
-}
-
-fn text_functions_are_glibcs(host: Host) {
-    behaves_as_on_glibc(host, "text.c");
-}
-
-fn number_functions_are_glibcs(host: Host) {
-    behaves_as_on_glibc(host, "numbers.c");
-}
-
-fn databases_are_read_as_glibc_reads_them(host: Host) {
-    behaves_as_on_glibc(host, "databases.c");
 }
 
 fn old_versions_keep_their_abi(host: Host) {

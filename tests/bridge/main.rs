@@ -1,0 +1,102 @@
+//! In a static host, libc behaves for loaded code as the system's shared glibc does.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use common::{Host, Scratch, fixture, run};
+
+macro_rules! on_static_hosts {
+    ($($test:ident),* $(,)?) => {
+        $crate::on_each_host!(@host static_glibc StaticGlibc
+            [ignore = "needs a static build; run by scripts/test"] $($test),*);
+        #[cfg(target_arch = "x86_64")]
+        $crate::on_each_host!(@host static_musl StaticMusl
+            [ignore = "needs the musl target; run by scripts/test"] $($test),*);
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+mod binding;
+
+on_static_hosts!(
+    fortified_functions_keep_their_checks,
+    printf_and_the_error_reporters_are_glibcs,
+    threads_and_contexts_are_glibcs,
+    cxx_unwinds_through_libc_and_out_of_threads,
+    file_functions_are_glibcs,
+    text_functions_are_glibcs,
+    number_functions_are_glibcs,
+    databases_are_read_as_glibc_reads_them,
+);
+
+fn source(name: &str) -> PathBuf {
+    fixture("bridge").join(name)
+}
+
+/// Runs `library` in an empty directory on the system loader and on `host`, and compares output.
+fn same_output(host: Host, scratch: &Scratch, library: &Path) -> String {
+    let [expected, actual] = [Host::System, host].map(|host| {
+        let directory = scratch.join(&format!("{host:?}"));
+        fs::create_dir(&directory).unwrap();
+        run(host.run_command(library).current_dir(directory))
+            .success()
+            .stdout
+    });
+    assert!(!expected.is_empty());
+    for (expected, actual) in expected.lines().zip(actual.lines()) {
+        assert_eq!(actual, expected);
+    }
+    assert_eq!(actual, expected);
+    actual
+}
+
+fn behaves_as_on_glibc(host: Host, name: &str) -> String {
+    let scratch = Scratch::new();
+    // Without builtins, the compiler leaves every call to libc.
+    let flags: &[&str] = match name {
+        "fortify.c" => &["-O2", "-w", "-D_FORTIFY_SOURCE=2"],
+        _ => &["-O2", "-w", "-fno-builtin", "-lm"],
+    };
+    same_output(
+        host,
+        &scratch,
+        &scratch.compile("main.so", source(name), flags),
+    )
+}
+
+fn fortified_functions_keep_their_checks(host: Host) {
+    let output = behaves_as_on_glibc(host, "fortify.c");
+    assert!(output.matches("signal 6").count() > 55, "{output}");
+}
+
+fn printf_and_the_error_reporters_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "printing.c");
+}
+
+fn threads_and_contexts_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "threads.c");
+}
+
+fn cxx_unwinds_through_libc_and_out_of_threads(host: Host) {
+    let output = behaves_as_on_glibc(host, "unwinding.cc");
+    assert_eq!(output.matches("destroyed").count(), 3);
+}
+
+fn file_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "files.c");
+}
+
+fn text_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "text.c");
+}
+
+fn number_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "numbers.c");
+}
+
+fn databases_are_read_as_glibc_reads_them(host: Host) {
+    behaves_as_on_glibc(host, "databases.c");
+}
