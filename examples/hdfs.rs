@@ -1,7 +1,8 @@
 //! Writes and reads a file through libhdfs, found and bound as TensorFlow does it.
 //!
-//! `scripts/hdfs-example` builds libhdfs, fetches Hadoop's jars and runs this. With a Hadoop of your
-//! own, set `HADOOP_HDFS_HOME` and `CLASSPATH`, then `cargo run --example hdfs -- file:///tmp/note`.
+//! `scripts/hdfs-example` builds libhdfs, fetches Hadoop's jars and runs this. With a Hadoop of
+//! your own, set `HADOOP_HDFS_HOME` and `CLASSPATH`, then `cargo run --example hdfs --
+//! file:///tmp/note`.
 
 use std::error::Error;
 use std::ffi::{CString, c_char, c_int, c_short, c_void};

@@ -96,7 +96,8 @@ cfg_if! {
         struct Guides;
     } else {
         compile_error!(
-            "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl (x86-64), or without `std`"
+            "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl \
+             (x86-64), or without `std`"
         );
     }
 }

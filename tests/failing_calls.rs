@@ -34,7 +34,8 @@ static HEAP: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static IS_OPENER: Cell<bool> = const { Cell::new(false) });
 
-/// Counts the heap, and spares the calls that `malloc` makes, whose failure aborts any Rust program.
+/// Counts the heap, and spares the calls that `malloc` makes, whose failure aborts any Rust
+/// program.
 struct Counting;
 
 #[global_allocator]

@@ -18,7 +18,8 @@ fn open(name: &str) -> Library {
 macro_rules! call {
     ($library:ident.$name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
         type Function = extern "C" fn($($type),*) -> $result;
-        // SAFETY: each use spells the signature and passes the arguments that the C header asks for.
+        // SAFETY: each use spells the signature and passes the arguments that the C header asks
+        // for.
         let function = unsafe { $library.sym::<Function>(stringify!($name)) };
         function.unwrap()($($argument),*)
     }};

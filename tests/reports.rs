@@ -30,7 +30,8 @@ fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a Value> {
         .collect()
 }
 
-/// `libtop.so` needs `libleft.so` and `libright.so`, which both define `shared` and need `libleaf.so`.
+/// `libtop.so` needs `libleft.so` and `libright.so`, which both define `shared` and need
+/// `libleaf.so`.
 fn diamond() -> Scratch {
     let scratch = Scratch::new();
     scratch.c("libleaf.so", "int leaf;", &["-nostdlib"]);

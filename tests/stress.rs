@@ -181,7 +181,8 @@ extern "C" fn report(number: i32) {
     ORDER.lock().unwrap().push(number);
 }
 
-/// Builds `liblink001.so` to `liblink500.so`, each needing the next, by editing the names in one file.
+/// Builds `liblink001.so` to `liblink500.so`, each needing the next, by editing the names in one
+/// file.
 fn chain(stage: &mut Stage) {
     let source = r#"
         #include <stdlib.h>

@@ -137,7 +137,8 @@ fn measured() -> BTreeMap<String, BTreeSet<String>> {
     for part in trace.split("write(-1, \"").skip(1) {
         let (operation, rest) = part.split_once('"').unwrap();
         if !operation.is_empty() {
-            // In a debug build, `std` checks with `fcntl` that a descriptor is open before closing it.
+            // In a debug build, `std` checks with `fcntl` that a descriptor is open before closing
+            // it.
             let lines = rest
                 .lines()
                 .skip(1)

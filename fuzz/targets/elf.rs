@@ -1,4 +1,5 @@
-//! Dry-runs any bytes as a library. What passes is stripped of code, then opened, searched and closed.
+//! Dry-runs any bytes as a library. What passes is stripped of code, then opened, searched and
+//! closed.
 #![no_main]
 
 #[path = "../../tests/crafted/inert.rs"]

@@ -9,7 +9,8 @@ unsafe extern "C" {
     safe fn malloc(size: usize) -> *mut *mut c_char;
 }
 
-/// Writes glibc's form, `path(symbol+0xOFFSET)`, then `gap` and `[0xADDRESS]`. It does not allocate.
+/// Writes glibc's form, `path(symbol+0xOFFSET)`, then `gap` and `[0xADDRESS]`. It does not
+/// allocate.
 fn write_frame(address: usize, gap: &str, to: &mut impl Write) -> std::io::Result<()> {
     if let Some((
         object,

@@ -81,7 +81,8 @@ impl Candidates {
         self.add(path, Place::Rooted(variable.into()))
     }
 
-    /// Looks for each file name in `dir`, after earlier such directories and before the usual search.
+    /// Looks for each file name in `dir`, after earlier such directories and before the usual
+    /// search.
     ///
     /// Unlike [`Options::search_dir`], this leaves the search for dependencies alone, and a file
     /// here that fails to load gives way to the next place.

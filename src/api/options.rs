@@ -22,7 +22,7 @@ use core::fmt;
 /// make system calls and read memory without importing anything.
 ///
 /// ```
-/// let options = sograft::Options::new().search_dir("plugins").only_search_dirs(true).deny_imports(["system"]);
+/// let options = sograft::Options::new().search_dir("plugins").deny_imports(["system"]);
 /// let error = options.dry_run("libabsent.so").unwrap_err();
 /// assert_eq!(error.kind(), sograft::ErrorKind::NotFound);
 /// ```
@@ -53,13 +53,15 @@ impl Options {
     }
 
     /// `RTLD_LAZY`: binds each function on its first call. If it is undefined then, the process
-    /// aborts with its name. An import list, or a library linked with `-z now`, binds eagerly anyway.
+    /// aborts with its name. An import list, or a library linked with `-z now`, binds eagerly
+    /// anyway.
     pub fn lazy(mut self, lazy: bool) -> Self {
         self.mode.lazy = lazy;
         self
     }
 
-    /// `RTLD_GLOBAL`: lets libraries that sograft opens later bind to this one and its dependencies.
+    /// `RTLD_GLOBAL`: lets libraries that sograft opens later bind to this one and its
+    /// dependencies.
     pub fn global(mut self, global: bool) -> Self {
         self.mode.global = global;
         self
@@ -146,7 +148,8 @@ impl Options {
         self.configure(|config| config.import_filter.denied.extend(names(symbols)))
     }
 
-    /// Lets libraries need or open only these, given by file name such as `libc.so.6`. Calls add up.
+    /// Lets libraries need or open only these, given by file name such as `libc.so.6`. Calls add
+    /// up.
     pub fn allow_libraries(self, libraries: impl IntoIterator<Item = impl Name>) -> Self {
         self.configure(|config| allow(&mut config.library_filter, libraries))
     }

@@ -145,7 +145,8 @@ impl Record {
     fn observe(&mut self, event: &Event<'_>) {
         match *event {
             Event::Tried { .. } => self.files_tried += 1,
-            // A search begins under a name. Filing it under the path keeps a library's spans together.
+            // A search begins under a name. Filing it under the path keeps a library's spans
+            // together.
             Event::Resolved {
                 name,
                 path: Some(path),

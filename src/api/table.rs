@@ -133,7 +133,8 @@ impl Entry {
 
     /// # Safety
     ///
-    /// `F` must be the function's pointer type, and `self` part of the table that holds its library.
+    /// `F` must be the function's pointer type, and `self` part of the table that holds its
+    /// library.
     #[inline]
     pub unsafe fn function<F>(&self) -> Option<Symbol<'_, F>> {
         self.0.map(Symbol::new)

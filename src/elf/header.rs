@@ -42,7 +42,8 @@ pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
     match start.checked_add(count * size_of::<ProgramHeader>()) {
         Some(end) if end <= file_size => Ok(start..end),
         _ => Err(Error::invalid(format!(
-            "the file is truncated: it has {file_size} bytes, and e_phoff puts the program headers past them"
+            "the file is truncated: it has {file_size} bytes, and e_phoff puts the \
+             program headers past them"
         ))),
     }
 }

@@ -243,7 +243,8 @@ impl Layout {
         }
         if self.dynamic.is_none_or(|dynamic| dynamic.size == 0) {
             return Err(Error::invalid(
-                "the file has no PT_DYNAMIC contents: it is not a shared object, or holds only debug information",
+                "the file has no PT_DYNAMIC contents: it is not a shared object, or \
+                 holds only debug information",
             ));
         }
         if let Some(pages) = self.relro_pages(page) {
@@ -311,8 +312,8 @@ fn check_segment(segment: &Segment, file_size: usize) -> Result<()> {
     let end = segment.offset.0.saturating_add(segment.file_size);
     if segment.file_size > 0 && end > file_size {
         return Err(Error::invalid(format!(
-            "the file is truncated: it has {file_size} bytes, and p_offset + p_filesz of a PT_LOAD segment is {end}; \
-             copy or download it again"
+            "the file is truncated: it has {file_size} bytes, and p_offset + p_filesz of a \
+             PT_LOAD segment is {end}; copy or download it again"
         )));
     }
     Ok(())

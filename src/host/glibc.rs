@@ -40,8 +40,14 @@ pub struct ThreadLists {
 }
 
 pub fn unknown_layout() -> Error {
-    Error::new(ErrorKind::Unsupported, "this glibc's thread list has a layout that sograft does not know")
-        .note("initial-exec TLS with initial values needs glibc 2.34 or later; or build with -ftls-model=global-dynamic")
+    Error::new(
+        ErrorKind::Unsupported,
+        "this glibc's thread list has a layout that sograft does not know",
+    )
+    .note(
+        "initial-exec TLS with initial values needs glibc 2.34 or later; or build with \
+               -ftls-model=global-dynamic",
+    )
 }
 
 impl Link {

@@ -29,7 +29,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// A view of one of the host's modules. The host can unload that under us: see `docs/limits.md`.
+    /// A view of one of the host's modules. The host can unload that under us: see
+    /// `docs/loading.md`.
     pub fn adopt(module: &host::Module<'_>) -> Self {
         Self {
             mapping: None,

@@ -179,7 +179,8 @@ impl Scan {
 }
 
 fn is_same(object: &Object, module: &Module<'_>) -> bool {
-    matches!(object.kind, Kind::Host { link_map, tls_module, .. } if (link_map, tls_module) == (module.link_map, module.tls_module))
+    matches!(object.kind, Kind::Host { link_map, .. } if link_map == module.link_map)
+        && object.tls_module() == module.tls_module
         && object.image.bias == module.bias
         && *object.path == *module.path
         && object.image.headers.resemble(module.headers)

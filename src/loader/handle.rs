@@ -161,7 +161,8 @@ pub fn is_namespace(space: Space) -> Result<bool> {
     )
 }
 
-/// The module that holds `address`. Only a miss takes a lock, to see what the host has loaded since.
+/// The module that holds `address`. Only a miss takes a lock, to see what the host has loaded
+/// since.
 pub fn object_at(address: usize) -> Option<Arc<Object>> {
     let find = || {
         DIRECTORY.read(|directory| {

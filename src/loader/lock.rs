@@ -16,7 +16,8 @@ static PROGRESS: Progress = Progress::new();
 pub type Locked = Guard<'static, Graph>;
 
 fn reentered() -> Error {
-    let cause = "an ifunc resolver or a callback cannot open or close libraries while another open is linking";
+    let cause = "an ifunc resolver or a callback cannot open or close libraries while \
+                 another open is linking";
     Error::new(ErrorKind::Reentered, cause)
 }
 

@@ -90,8 +90,8 @@ impl Lifecycle {
                 *count = functions.len();
                 for &function in functions {
                     let arguments = host::arguments();
-                    // SAFETY: whoever opened the library vouched for its code. A function that takes
-                    // no arguments ignores them.
+                    // SAFETY: whoever opened the library vouched for its code. A function that
+                    // takes no arguments ignores them.
                     unsafe {
                         core::mem::transmute::<usize, Constructor>(function)(
                             arguments.count,

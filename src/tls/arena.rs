@@ -92,7 +92,8 @@ impl Place {
                 (arena.taken.last().map_or(0, |last| last.end) + layout.size() + ARENA_ALIGN)
                     .next_multiple_of(1024);
             let cause = format!(
-                "its initial-exec TLS needs {} bytes, and the static TLS arena has {} of {ARENA_SIZE} free",
+                "its initial-exec TLS needs {} bytes, and the static TLS arena has \
+                 {} of {ARENA_SIZE} free",
                 layout.size(),
                 ARENA_SIZE - used
             );

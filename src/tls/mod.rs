@@ -105,7 +105,8 @@ impl Module {
         }
         let offset = place.offset() + self.template.lead;
         if !THREADS.lock_masked().fix_module(self.slot, offset) {
-            let cause = "another library needs its TLS at a fixed offset (initial-exec), but a thread is already using it";
+            let cause = "another library needs its TLS at a fixed offset (initial-exec), but a \
+                         thread is already using it";
             return Err(Error::new(ErrorKind::Unsupported, cause)
                 .note("open the two libraries together, before using either"));
         }

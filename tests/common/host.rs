@@ -1,4 +1,5 @@
-//! The programs that offer `load LIB` and `run LIB`: the system loader, and sograft linked three ways.
+//! The programs that offer `load LIB` and `run LIB`: the system loader, and sograft linked three
+//! ways.
 
 use std::env::consts::ARCH;
 use std::fs;

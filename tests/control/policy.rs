@@ -19,7 +19,8 @@ const NOISY_IMPORTS: [&str; 5] = [
     "__stack_chk_guard",
 ];
 
-/// `libtop.so` calls `getpid`, and needs `libbase.so`, which calls `getuid`. Both tell when they run.
+/// `libtop.so` calls `getpid`, and needs `libbase.so`, which calls `getuid`. Both tell when they
+/// run.
 fn callers(stage: &mut Stage) {
     let source = "#include <unistd.h>\nint NAME_(void) { return CALL(); }";
     stage.noisy(

@@ -174,7 +174,8 @@ impl Crafted {
         self.table(DT_VERNEED, None, &table);
     }
 
-    /// Gives it a SysV hash table with one chain, of all symbols in order, the last leading to `end`.
+    /// Gives it a SysV hash table with one chain, of all symbols in order, the last leading to
+    /// `end`.
     pub fn chain_symbols(&mut self, end: u64) {
         let count = self.symbols.len() as u64 / 24;
         let words = [1, count, 1].into_iter().chain(1..count).chain([end]);

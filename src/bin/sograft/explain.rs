@@ -73,7 +73,8 @@ impl Report for Verdict {
             Some(error) => writeln!(out, "{BAD}{library} will not load{BAD:#}\n{error}"),
             None => writeln!(
                 out,
-                "{GOOD}{library} will load{GOOD:#}; files: {libraries}, references bound: {bindings}"
+                "{GOOD}{library} will load{GOOD:#}; files: {libraries}, \
+                 references bound: {bindings}"
             ),
         }
     }

@@ -12,7 +12,8 @@ pub fn redirect(module: &Object, ours: [usize; 2]) -> Result<()> {
         .symbols
         .find(&Query::new(b"_Unwind_RaiseException", None, Purpose::Call))
         .is_some();
-    // A program may have an unwinder linked in, but its `dl_iterate_phdr` is also the one that we call.
+    // A program may have an unwinder linked in, but its `dl_iterate_phdr` is also the one that we
+    // call.
     let is_program = module.path.is_empty();
     let is_ours = module.image.range().contains(&ours[0]);
     if !(is_unwinder || is_program) {
