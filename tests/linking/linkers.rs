@@ -11,6 +11,7 @@ use goblin::elf::{Elf, dynamic};
 use sograft::{Options, Source};
 
 const DT_RELR: u64 = 36;
+#[cfg(target_arch = "x86_64")]
 const DT_ANDROID_REL: u64 = 0x6000_000f;
 const DT_ANDROID_RELA: u64 = 0x6000_0011;
 const DT_ANDROID_RELR: u64 = 0x6fff_e000;
@@ -149,7 +150,10 @@ fn lld_output_loads() {
             "-Wl,--pack-dyn-relocs=android+relr,--use-android-relr-tags",
             DT_ANDROID_RELR,
         ),
+        // For AArch64, lld 14 leaves out the addend of a REL entry for an ifunc.
+        #[cfg(target_arch = "x86_64")]
         ("-Wl,-z,rel", dynamic::DT_REL),
+        #[cfg(target_arch = "x86_64")]
         ("-Wl,-z,rel,--pack-dyn-relocs=android", DT_ANDROID_REL),
         ("-Wl,-z,rodynamic,--no-rosegment", dynamic::DT_RELA),
         (
