@@ -1,14 +1,11 @@
-//! `<execinfo.h>`, and libgcc's frame registration, on LLVM's unwinder.
+//! `backtrace`, and libgcc's frame registration, on LLVM's unwinder.
 
-use alloc::vec::Vec;
-use core::ffi::{c_char, c_int, c_void};
-use std::io::Write;
+use core::ffi::{c_int, c_void};
 
-use super::maps::{Mapping, find_mapping};
 use crate::bridge::export::Adapter;
 use crate::bridge::version::Audience;
 
-exports! { backtrace backtrace_symbols backtrace_symbols_fd }
+exports! { backtrace }
 
 pub(super) const UNWINDER: &[Adapter] = &[
     Adapter::new("__register_frame", Audience::Unwinder, register as _),
@@ -74,48 +71,4 @@ unsafe extern "C" fn backtrace(addresses: *mut usize, room: c_int) -> c_int {
     };
     _Unwind_Backtrace(visit, (&raw mut trace).cast());
     trace.count.max(0)
-}
-
-/// Writes `path(+0xOFFSET) [0xADDRESS]`, from the kernel's list of mappings and with no heap.
-fn describe(address: usize, to: &mut impl Write) {
-    find_mapping(address, |Mapping { start, offset, .. }, path| {
-        if path.starts_with(b"/") {
-            let _ = to.write_all(path);
-            let _ = write!(to, "(+{:#x}) ", address - start + offset);
-        }
-    });
-    let _ = write!(to, "[{address:#x}]");
-}
-
-/// The pointers and their texts are one allocation, which the caller frees.
-unsafe extern "C" fn backtrace_symbols(addresses: *const usize, count: c_int) -> *mut *mut c_char {
-    let count = count.max(0) as usize;
-    let mut text = Vec::new();
-    let starts: Vec<usize> = (0..count)
-        .map(|index| {
-            let start = text.len();
-            describe(*addresses.add(index), &mut text);
-            text.push(0);
-            start
-        })
-        .collect();
-    let table = libc::malloc(count * size_of::<usize>() + text.len()).cast::<*mut c_char>();
-    if !table.is_null() {
-        let texts = table.add(count).cast::<c_char>();
-        texts.copy_from(text.as_ptr().cast(), text.len());
-        starts
-            .iter()
-            .enumerate()
-            .for_each(|(index, &start)| *table.add(index) = texts.add(start));
-    }
-    table
-}
-
-unsafe extern "C" fn backtrace_symbols_fd(addresses: *const usize, count: c_int, fd: c_int) {
-    for index in 0..count.max(0) as usize {
-        let mut line = std::io::Cursor::new([0; 512]);
-        describe(*addresses.add(index), &mut line);
-        let _ = line.write_all(b"\n");
-        libc::write(fd, line.get_ref().as_ptr().cast(), line.position() as usize);
-    }
 }

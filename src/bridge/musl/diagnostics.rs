@@ -6,7 +6,8 @@ use std::sync::Mutex;
 
 use libc::{FILE, fprintf};
 
-use super::printf::{Format, vfprintf};
+use super::native_printf::Format;
+use super::printf::vfprintf;
 use super::variadic::VaList;
 use super::{c, lock};
 use crate::bridge::util::bytes;

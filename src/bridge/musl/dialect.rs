@@ -5,7 +5,7 @@ use core::ffi::{c_char, c_int};
 
 use libc::{FILE, locale_t, tm, wchar_t};
 
-use super::printf::Format;
+use super::native_printf::Format;
 use super::variadic::VaList;
 use crate::bridge::util::bytes;
 

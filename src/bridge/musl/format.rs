@@ -1,6 +1,8 @@
 //! The syntax of a `printf` format, as glibc reads it.
 
+use alloc::boxed::Box;
 use core::ffi::c_int;
+use std::sync::OnceLock;
 
 /// `struct printf_info`.
 #[derive(Clone, Copy)]
@@ -128,7 +130,7 @@ impl Pieces<'_> {
             info.precision = self.number();
         }
         let before_length = self.0;
-        if let Some((bit, len)) = super::printf_hooks::modifier_at(self.0) {
+        if let Some((bit, len)) = modifier_at(self.0) {
             (info.user, self.0) = (bit, &self.0[len..]);
         } else {
             info.flags |= self.length();
@@ -173,4 +175,17 @@ impl Pieces<'_> {
         self.0 = &self.0[len..];
         flags
     }
+}
+
+/// The length modifiers that loaded code has registered.
+pub(super) static MODIFIERS: [OnceLock<Box<[u8]>>; 16] = [const { OnceLock::new() }; 16];
+
+/// The bit and length of the longest registered modifier that `text` starts with, the latest if a
+/// library that was loaded twice registered it twice.
+fn modifier_at(text: &[u8]) -> Option<(u16, usize)> {
+    let modifiers = MODIFIERS.iter().map_while(OnceLock::get).enumerate();
+    let found = modifiers
+        .filter(|(_, it)| text.starts_with(it))
+        .max_by_key(|(_, it)| it.len());
+    found.map(|(slot, modifier)| (1 << slot, modifier.len()))
 }

@@ -33,6 +33,7 @@ mod heap;
 mod locale;
 mod maps;
 mod math;
+mod native_printf;
 mod network;
 mod obstack;
 mod patterns;

@@ -3,7 +3,8 @@
 use core::ffi::{c_int, c_long, c_uint, c_void};
 use core::ptr::null_mut;
 
-use super::printf::{Format, with_text};
+use super::native_printf::Format;
+use super::printf::with_text;
 use super::variadic::VaList;
 
 exports! {

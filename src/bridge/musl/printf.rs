@@ -6,6 +6,7 @@ use core::ptr::null_mut;
 use libc::{FILE, wchar_t};
 
 use super::format::Pieces;
+use super::native_printf::{self as musl, Format};
 use super::variadic::VaList;
 use super::{c, printf_hooks};
 use crate::bridge::util::{bytes, fatal, fits};
@@ -17,27 +18,6 @@ exports! {
     __vprintf_chk __vfprintf_chk __vdprintf_chk __vsprintf_chk __vsnprintf_chk __vasprintf_chk
     __wprintf_chk __fwprintf_chk __swprintf_chk __vwprintf_chk __vfwprintf_chk __vswprintf_chk
     __syslog_chk __vsyslog_chk
-}
-
-pub(super) type Format = *const c_char;
-
-pub(super) mod musl {
-    use super::*;
-
-    unsafe extern "C" {
-        pub fn vfprintf(stream: *mut FILE, format: Format, list: &mut VaList) -> c_int;
-        pub fn vdprintf(fd: c_int, format: Format, list: &mut VaList) -> c_int;
-        pub fn vsnprintf(to: *mut c_char, size: usize, format: Format, list: &mut VaList) -> c_int;
-        pub fn vasprintf(to: &mut *mut c_char, format: Format, list: &mut VaList) -> c_int;
-        pub fn vsyslog(priority: c_int, format: Format, list: &mut VaList);
-        pub fn vfwprintf(stream: *mut FILE, format: *const wchar_t, list: &mut VaList) -> c_int;
-        pub fn vswprintf(
-            to: *mut wchar_t,
-            size: usize,
-            format: *const wchar_t,
-            list: &mut VaList,
-        ) -> c_int;
-    }
 }
 
 /// At `_FORTIFY_SOURCE=2`, which sets `flag`, `%n` is allowed only in a read-only format.

@@ -28,7 +28,6 @@ type Fetch = unsafe extern "C" fn(*mut c_void, &mut VaList);
 // Read without a lock, since `snprintf` is used in signal handlers.
 static PRINTERS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 static DESCRIBERS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
-static MODIFIERS: [OnceLock<Box<[u8]>>; 16] = [const { OnceLock::new() }; 16];
 static TYPES: [OnceLock<Fetch>; 256 - FIRST_USER_TYPE] =
     [const { OnceLock::new() }; 256 - FIRST_USER_TYPE];
 
@@ -77,16 +76,6 @@ extern "C" fn register_printf_type(fetch: Fetch) -> c_int {
         || fail(libc::ENOSPC, -1),
         |slot| (FIRST_USER_TYPE + slot) as c_int,
     )
-}
-
-/// The bit and length of the longest registered modifier that `text` starts with, the latest if a
-/// library that was loaded twice registered it twice.
-pub(super) fn modifier_at(text: &[u8]) -> Option<(u16, usize)> {
-    let modifiers = MODIFIERS.iter().map_while(OnceLock::get).enumerate();
-    let found = modifiers
-        .filter(|(_, it)| text.starts_with(it))
-        .max_by_key(|(_, it)| it.len());
-    found.map(|(slot, modifier)| (1 << slot, modifier.len()))
 }
 
 /// The registered printer that claims a conversion, and how many arguments it takes. Their types
@@ -337,7 +326,7 @@ unsafe fn print_standard(stream: *mut FILE, info: &Info, value: Argument, total:
         _ => {}
     }
     spec.extend([letter.into(), '\0']);
-    super::printf::musl::vfprintf(stream, spec.as_ptr().cast(), &mut VaList::of(&value))
+    super::native_printf::vfprintf(stream, spec.as_ptr().cast(), &mut VaList::of(&value))
 }
 
 unsafe fn print_binary(stream: *mut FILE, info: &Info, value: u64) -> c_int {

@@ -159,7 +159,7 @@ unsafe extern "C" fn print_long_double(
     list: &mut VaList,
 ) -> c_int {
     let (start, letter) = bytes(format).split_at(bytes(format).len().saturating_sub(1));
-    super::printf::musl::vsnprintf(
+    super::native_printf::vsnprintf(
         to,
         size,
         [start, b"L", letter, b"\0"].concat().as_ptr().cast(),

@@ -1694,8 +1694,6 @@ table! {
         "__atanhf_finite" old("2.15") = "atanhf",
         "__atanhl_finite" old("2.15") = "atanhl",
         "__backtrace" current("2.2.5") = "backtrace",
-        "__backtrace_symbols" current("2.2.5") = "backtrace_symbols",
-        "__backtrace_symbols_fd" current("2.2.5") = "backtrace_symbols_fd",
         "__bzero" current("2.2.5") = "bzero",
         "__clone" current("2.2.5") = "clone",
         "__close" current("2.2.5") = "close",
