@@ -282,6 +282,7 @@ tests! {
     dl_iterate_phdr_follows_loads_and_unloads: Stage::numbered, "inspect.c", "iteration";
     dl_find_object_finds_unwind_tables: Stage::numbered, "inspect.c", "objects";
     lazy_binding_finds_and_holds_a_later_provider: with_user, "lazy.c", "late_provider";
+    asking_for_both_binding_modes_is_lazy: with_user, "lazy.c", "both_modes";
     lazy_binding_may_race: with_user, "lazy.c", "racing_first_calls";
     a_binding_holds_its_provider: with_user, "unload.c", "bindings_hold";
     a_default_lookup_holds_its_provider: Stage::numbered, "unload.c", "default_lookups_hold";

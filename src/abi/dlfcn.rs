@@ -16,6 +16,8 @@ const RTLD_NOLOAD: c_int = 4;
 const RTLD_DEEPBIND: c_int = 8;
 const RTLD_GLOBAL: c_int = 0x100;
 const RTLD_NODELETE: c_int = 0x1000;
+const KNOWN_FLAGS: c_int =
+    RTLD_LAZY | RTLD_NOW | RTLD_NOLOAD | RTLD_DEEPBIND | RTLD_GLOBAL | RTLD_NODELETE;
 const RTLD_DEFAULT: usize = 0;
 const RTLD_NEXT: usize = usize::MAX;
 const LM_ID_NEWLM: c_long = -1;
@@ -89,7 +91,7 @@ pub fn open_source(
         return Ok(loader::program()?.handle());
     }
     let mode = Mode {
-        lazy: !has(RTLD_NOW),
+        lazy: has(RTLD_LAZY),
         global: has(RTLD_GLOBAL),
         no_load: has(RTLD_NOLOAD),
         no_delete: has(RTLD_NODELETE),
@@ -131,6 +133,11 @@ pub unsafe extern "C-unwind" fn open(
     _: usize,
     id: usize,
 ) -> usize {
+    // Only here: glibc's requests for its own modules carry private flags.
+    if flags & !KNOWN_FLAGS != 0 {
+        let cause = "invalid mode for dlopen(): it has an unknown flag";
+        return report(Err(invalid(cause)), 0);
+    }
     // SAFETY: `dlopen`'s contract.
     let name = unsafe { bytes(name) };
     report(
