@@ -248,6 +248,23 @@ fn destructor_may_close_another_library(host: Host) {
         .passes("unload.c", "close_in_destructor");
 }
 
+fn library_opened_during_exit_can_be_closed(host: Host) {
+    let source = r#"
+        #include "check.h"
+        __attribute__((destructor)) static void down(void) {
+            must_close(must_open("./libbase.so", RTLD_NOW));
+            puts("closed");
+        }"#;
+    let finished = Stage::new(host)
+        .file("libbase.so", "handlers.c", &["-DNAME=\"base\""])
+        .text("owner.so", source, &[])
+        .run("unload.c", "owner_stays_open");
+    assert_eq!(
+        finished.success().stdout,
+        "passed\nbase destructor\nbase atexit\nclosed\n"
+    );
+}
+
 /// A stage where the constructor of `libslow.so`, which `user.so` needs, waits to be told.
 fn with_slow(host: Host) -> Stage {
     Stage::new(host)
@@ -310,6 +327,7 @@ tests! {
         no_delete_pins_by_flag_and_by_mark,
         unique_symbols_are_shared_and_pin_their_owner,
         destructor_may_close_another_library,
+        library_opened_during_exit_can_be_closed,
     ]
 }
 

@@ -62,6 +62,9 @@ pub enum Pin {
     Runtime,
     NoDelete,
     UniqueSymbols,
+    /// It was loaded when the process began to exit.
+    #[cfg_attr(not(feature = "std"), allow(dead_code))]
+    Exit,
 }
 
 /// One of an object's `DT_NEEDED`, `DT_FILTER` or `DT_AUXILIARY` entries, resolved.
@@ -132,7 +135,6 @@ pub struct Graph {
     pub lingering: Set<Id>,
     /// Counts the holds taken under the lock, so that an unloading can tell when to look again.
     pub revision: u64,
-    pub is_exiting: bool,
 }
 
 impl Graph {
@@ -149,7 +151,6 @@ impl Graph {
             waiting: Map::new(),
             lingering: Set::new(),
             revision: 0,
-            is_exiting: false,
         }
     }
 

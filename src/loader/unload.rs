@@ -82,7 +82,7 @@ fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
         .iter()
         .chain([id])
         .collect();
-    while !suspects.is_empty() && !graph.is_exiting {
+    while !suspects.is_empty() {
         let doomed = doom(&mut graph, suspects);
         suspects = unload(&mut graph, doomed, services);
     }
@@ -208,18 +208,21 @@ fn finalise(graph: &mut Locked, id: Id, services: &Services) {
     }
 }
 
-/// At exit: runs the destructors that have not run. Nothing is unmapped from now on, because
-/// other threads may still be running.
+/// At exit: runs the destructors that have not run. What is loaded now is never unmapped,
+/// because other threads may still be running. What the destructors open can still be closed.
 #[cfg(feature = "std")]
 pub fn finalise_all(services: &Services) {
     let Ok(mut graph) = lock::lock() else { return };
-    graph.is_exiting = true;
     let ours = graph
         .nodes
         .values()
         .filter(|node| node.object.is_mapped())
         .map(|node| node.object.id);
-    for id in order::for_destructors(&graph, ours) {
+    let order = order::for_destructors(&graph, ours);
+    order.iter().for_each(|&id| graph.pin(id, Pin::Exit));
+    // Another thread's unloading has to see the pins.
+    graph.revision += 1;
+    for id in order {
         finalise(&mut graph, id, services);
     }
 }
@@ -233,6 +236,7 @@ fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
         Pin::Runtime => Holder::Runtime,
         Pin::NoDelete => Holder::NoDelete,
         Pin::UniqueSymbols => Holder::UniqueSymbols,
+        Pin::Exit => Holder::Finalising,
     });
     let counts = [
         (node.handles, Holder::Handles as fn(usize) -> Holder),
