@@ -241,7 +241,11 @@ fn destructor_may_close_another_library(host: Host) {
         #include "check.h"
         static void *one;
         __attribute__((constructor)) static void up(void) { one = must_open("./libone.so", RTLD_NOW); }
-        __attribute__((destructor)) static void down(void) { must_close(one); }"#;
+        __attribute__((destructor)) static void down(void) {
+            int (*number)(void) = must_find(one, "number");
+            must_close(one);
+            expect("call before the outer close has ended", number(), 1);
+        }"#;
     Stage::new(host)
         .number("libone.so", 1, &[])
         .text("owner.so", source, &[])

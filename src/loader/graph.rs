@@ -133,6 +133,8 @@ pub struct Graph {
     pub waiting: Map<usize, Id>,
     /// Closed objects that were waiting for `thread_local` destructors when last looked at.
     pub lingering: Set<Id>,
+    /// Objects that a destructor has closed, each with the thread that is still unloading.
+    pub closed_by_destructors: Vec<(usize, Id)>,
     /// Counts the holds taken under the lock, so that an unloading can tell when to look again.
     pub revision: u64,
 }
@@ -150,6 +152,7 @@ impl Graph {
             busy: Map::new(),
             waiting: Map::new(),
             lingering: Set::new(),
+            closed_by_destructors: Vec::new(),
             revision: 0,
         }
     }

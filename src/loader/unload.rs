@@ -3,6 +3,7 @@
 use super::graph::{Graph, Node, Pin, State};
 use super::lock::{self, Locked};
 use super::{order, postponed};
+use crate::arch;
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::link::{DIRECTORY, Id, Services};
 use crate::sorted::{Map, Set};
@@ -78,18 +79,38 @@ fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
         }
         _ => {}
     }
-    let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
-        .iter()
-        .chain([id])
-        .collect();
-    while !suspects.is_empty() {
-        let doomed = doom(&mut graph, suspects);
-        suspects = unload(&mut graph, doomed, services);
+    let this_thread = arch::thread_pointer();
+    // As in glibc, what a destructor closes stays usable until the outer close has done its round.
+    if is_unloading(&graph, this_thread) {
+        graph.closed_by_destructors.push((this_thread, id));
+    } else {
+        let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
+            .iter()
+            .chain([id])
+            .collect();
+        while !suspects.is_empty() {
+            let doomed = doom(&mut graph, suspects);
+            suspects = unload(&mut graph, doomed, services);
+            let closed = graph
+                .closed_by_destructors
+                .extract_if(.., |&mut (thread, _)| thread == this_thread);
+            suspects.extend(closed.map(|(_, id)| id));
+        }
     }
     Ok(if explain {
         holders(&graph, id)
     } else {
         Vec::new()
+    })
+}
+
+fn is_unloading(graph: &Graph, thread: usize) -> bool {
+    graph.busy.entries().iter().any(|(id, owner)| {
+        *owner == thread
+            && graph
+                .nodes
+                .get(id)
+                .is_some_and(|node| node.state == State::Finalised)
     })
 }
 
