@@ -308,6 +308,7 @@ tests! {
     a_binding_holds_its_provider: with_user, "unload.c", "bindings_hold";
     a_default_lookup_holds_its_provider: Stage::numbered, "unload.c", "default_lookups_hold";
     libraries_that_hold_each_other_unload_together: Stage::numbered, "unload.c", "cycles";
+    tls_and_dlerror_work_with_no_thread_keys_left: Stage::numbered, "tls.c", "no_keys_left";
     second_opener_waits_for_constructors: with_slow, "threads.c", "second_opener";
     child_forked_during_a_constructor_can_load: with_slow, "threads.c", "fork_during_constructor";
     threads_load_and_unload_at_once: Stage::numbered, "threads.c", "concurrent_loads";

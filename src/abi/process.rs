@@ -1,7 +1,7 @@
 //! What libc calls at start, around `fork`, and at exit.
 
 use crate::loader::{self, ForkGuard};
-use crate::{host, sys};
+use crate::{host, sys, tls};
 use core::cell::Cell;
 use core::ffi::{c_char, c_int};
 use core::mem::ManuallyDrop;
@@ -34,6 +34,8 @@ unsafe extern "C" fn start(count: c_int, values: *const *const c_char) {
     // SAFETY: libc calls this from `.init_array`.
     unsafe { host::record_start(count, values) };
     pthread_atfork(before_fork, after_fork, in_child);
+    // The first use tries again, and can report a failure.
+    let _ = tls::create_key();
 }
 
 extern "C" fn stop() {

@@ -8,11 +8,11 @@ mod threads;
 
 pub use arena::{StaticTls, adopt_own_image, static_tls};
 pub use threads::{THREADS, set_message, take_message};
-// What `fork` needs.
+// What the start of the program and `fork` need.
 #[cfg(feature = "std")]
 pub use {
     arena::{ARENA, Arena},
-    threads::Threads,
+    threads::{Threads, create_key},
 };
 
 use crate::arch::{self, FIRST_MODULE};

@@ -98,8 +98,9 @@ pub fn own_block(slot: usize) -> Option<usize> {
     (block != 0).then_some(block)
 }
 
-/// Created outside the lock and ahead of any signal handler's need.
-fn create_key() -> Result<()> {
+/// Created outside the lock and ahead of any signal handler's need. The earlier the better: keys
+/// run out, and glibc calls `calloc` to set any but the first 32.
+pub fn create_key() -> Result<()> {
     if KEY.get().is_none() {
         let key = ThreadKey::new(thread_is_ending)?;
         KEY.set_with(|| Some(key));
