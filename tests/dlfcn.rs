@@ -269,6 +269,22 @@ fn library_opened_during_exit_can_be_closed(host: Host) {
     );
 }
 
+fn initfirst_library_is_constructed_before_the_rest(host: Host) {
+    let source = r#"
+        #include <stdio.h>
+        __attribute__((constructor)) static void up(void) { printf("%d ", NUMBER); }"#;
+    let finished = Stage::new(host)
+        .text("libone.so", source, &["-DNUMBER=1", "-Wl,-z,initfirst"])
+        .text("libtwo.so", source, &["-DNUMBER=2"])
+        .text(
+            "owner.so",
+            source,
+            &["-DNUMBER=3", "-lone", "-ltwo", ORIGIN],
+        )
+        .run("unload.c", "owner_stays_open");
+    assert_eq!(finished.success().stdout, "1 2 3 passed\n");
+}
+
 /// A stage where the constructor of `libslow.so`, which `user.so` needs, waits to be told.
 fn with_slow(host: Host) -> Stage {
     Stage::new(host)
@@ -332,6 +348,7 @@ tests! {
         no_delete_pins_by_flag_and_by_mark,
         unique_symbols_are_shared_and_pin_their_owner,
         destructor_may_close_another_library,
+        initfirst_library_is_constructed_before_the_rest,
         library_opened_during_exit_can_be_closed,
     ]
 }

@@ -14,7 +14,7 @@ use crate::runtime::{Lifecycle, debugger, unwinder};
 use crate::sorted::Set;
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
-use object::elf::DF_1_NODELETE;
+use object::elf::{DF_1_INITFIRST, DF_1_NODELETE};
 
 pub fn open(request: &Request<'_>) -> Result<Handle> {
     let open = || {
@@ -343,7 +343,13 @@ fn initialise(graph: &mut Locked, group: &Group) {
     {
         return;
     }
-    for id in constructor_order(group) {
+    let mut order = constructor_order(group);
+    order.sort_by_key(|&id| {
+        !group
+            .member(id)
+            .is_some_and(|member| member.object.dynamic.flags_1.contains(DF_1_INITFIRST))
+    });
+    for id in order {
         lock::wait_for(graph, id);
         if let Some(node) = graph
             .nodes
