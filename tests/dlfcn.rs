@@ -362,3 +362,14 @@ fn child_forked_amid_loads_can_load() {
         Stage::numbered(host).passes("threads.c", "fork_during_churn");
     }
 }
+
+#[test]
+#[cfg_attr(
+    not(feature = "cli"),
+    ignore = "needs --features cli; run by scripts/test"
+)]
+fn dl_iterate_phdr_callbacks_do_not_overlap_beside_ld_so() {
+    for host in [Host::System, Host::Dynamic] {
+        Stage::new(host).passes("threads.c", "exclusive_iteration");
+    }
+}

@@ -179,16 +179,32 @@ unsafe fn describe_search(object: &Object, info: *mut SearchInfo, fill: bool) {
 
 type Callback = unsafe extern "C-unwind" fn(*const PhdrInfo, usize, *mut c_void) -> c_int;
 
-/// The host's modules, then ours. No lock of ours is held during a callback.
+/// The host's modules, then ours. No lock of ours is held during a callback, but ld.so's is:
+/// callers such as older copies of libgcc keep caches that nothing else guards.
 // musl's own is weak, and its unwinder can be reached in no other way.
 #[cfg_attr(
     all(feature = "std", target_env = "musl"),
     unsafe(export_name = "dl_iterate_phdr")
 )]
 pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -> c_int {
-    let (adds, subs) = DIRECTORY.read(|directory| directory.changes);
     // SAFETY: `dl_iterate_phdr`'s contract.
     let call = |info: &PhdrInfo| unsafe { callback(info, size_of::<PhdrInfo>(), data) };
+    let mut status = 0;
+    let mut walk = || status = visit_modules(&call);
+    if host::IS_DYNAMIC {
+        // The lock is recursive, and a first callback is the only way to hold it.
+        host::iterate(&mut |_| {
+            walk();
+            1
+        });
+    } else {
+        walk();
+    }
+    status
+}
+
+fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
+    let (adds, subs) = DIRECTORY.read(|directory| directory.changes);
     let mut totals = (adds, subs);
     let mut status = host::iterate(&mut |info| {
         totals = (info.adds + adds, info.subs + subs);
