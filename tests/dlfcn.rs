@@ -325,6 +325,7 @@ tests! {
     a_default_lookup_holds_its_provider: Stage::numbered, "unload.c", "default_lookups_hold";
     libraries_that_hold_each_other_unload_together: Stage::numbered, "unload.c", "cycles";
     tls_and_dlerror_work_with_no_thread_keys_left: Stage::numbered, "tls.c", "no_keys_left";
+    dl_iterate_phdr_callback_may_look_up_beside_another_thread: Stage::new, "threads.c", "lookups_during_iteration";
     second_opener_waits_for_constructors: with_slow, "threads.c", "second_opener";
     child_forked_during_a_constructor_can_load: with_slow, "threads.c", "fork_during_constructor";
     threads_load_and_unload_at_once: Stage::numbered, "threads.c", "concurrent_loads";

@@ -190,16 +190,7 @@ pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -
     // SAFETY: `dl_iterate_phdr`'s contract.
     let call = |info: &PhdrInfo| unsafe { callback(info, size_of::<PhdrInfo>(), data) };
     let mut status = 0;
-    let mut walk = || status = visit_modules(&call);
-    if host::IS_DYNAMIC {
-        // The lock is recursive, and a first callback is the only way to hold it.
-        host::iterate(&mut |_| {
-            walk();
-            1
-        });
-    } else {
-        walk();
-    }
+    loader::with_host_locked(&mut || status = visit_modules(&call));
     status
 }
 

@@ -6,12 +6,16 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::link::Id;
 use crate::sys::{Guard, Mutex, Progress};
 use crate::{arch, host};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 // Taken in this order.
 pub static SCAN: Mutex<Scan> = Mutex::new(Scan::new());
 pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
 
 static PROGRESS: Progress = Progress::new();
+
+/// The thread that is inside [`with_host_locked`], or 0.
+static HOST_LOCKER: AtomicUsize = AtomicUsize::new(0);
 
 pub type Locked = Guard<'static, Graph>;
 
@@ -32,11 +36,35 @@ pub fn lock_current() -> Result<Locked> {
     if GRAPH.is_held_here() {
         return Err(reentered());
     }
-    let mut scan = SCAN.lock_once().ok_or_else(reentered)?;
+    let scan = match HOST_LOCKER.load(Relaxed) == arch::thread_pointer() {
+        // The thread that is scanning may be waiting for this one, so the last scan has to do.
+        true => SCAN.try_lock(),
+        false => Some(SCAN.lock_once().ok_or_else(reentered)?),
+    };
+    let Some(mut scan) = scan else { return lock() };
     scan.refresh()?;
     let mut graph = GRAPH.lock();
     scan.apply(&mut graph);
     Ok(graph)
+}
+
+/// Runs `work` under ld.so's lock on its list of modules, if there is an ld.so.
+pub fn with_host_locked(work: &mut dyn FnMut()) {
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            HOST_LOCKER.store(self.0, Relaxed);
+        }
+    }
+    if !host::IS_DYNAMIC {
+        return work();
+    }
+    // The lock is recursive, and a first callback is the only way to hold it.
+    host::iterate(&mut |_| {
+        let _restore = Restore(HOST_LOCKER.swap(arch::thread_pointer(), Relaxed));
+        work();
+        1
+    });
 }
 
 /// Shows lock-free readers the host's modules as they are now, if that is possible.

@@ -18,7 +18,7 @@ mod request;
 mod unload;
 
 pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};
-pub use lock::refresh;
+pub use lock::{refresh, with_host_locked};
 pub use open::{dry_run, open};
 pub use request::{Mode, Request};
 pub use unload::{Holder, close};

@@ -52,6 +52,12 @@ impl<T> Mutex<T> {
         Guard(self, core::marker::PhantomData)
     }
 
+    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
+        self.raw.0.compare_exchange(0, 1, Acquire, Relaxed).ok()?;
+        self.holder.store(arch::thread_pointer(), Relaxed);
+        Some(Guard(self, core::marker::PhantomData))
+    }
+
     pub fn is_held_here(&self) -> bool {
         self.holder.load(Relaxed) == arch::thread_pointer()
     }
