@@ -237,7 +237,11 @@ impl Mapper<'_> {
         let settings = &self.request.config.search;
         let is_path = name.contains(&b'/');
         let key = Key::of_request(name);
-        if let Some(chosen) = self.known(key.clone()).or_else(|| self.runtime_for(name)) {
+        let known = self.known(key.clone()).or_else(|| {
+            // A supplied library goes by its name as given.
+            is_path.then(|| self.known(Key::Name(name.to_vec())))?
+        });
+        if let Some(chosen) = known.or_else(|| self.runtime_for(name)) {
             return Ok(chosen);
         }
         let chosen = match settings
@@ -279,7 +283,7 @@ impl Mapper<'_> {
             .request
             .mode
             .no_load
-            .then(|| self.known(Key::of_request(name)))
+            .then(|| self.known(Key::Name(name.to_vec())))
             .flatten()
         {
             return Ok(chosen);
@@ -288,7 +292,8 @@ impl Mapper<'_> {
             want,
             &Input::new(contents, name, Rule::Supplied).map_err(|error| error.in_object(name))?,
         )?;
-        self.remember(&chosen.0, Key::of_request(name));
+        // The name is only a label, so the working directory has no part in it.
+        self.remember(&chosen.0, Key::Name(name.to_vec()));
         Ok(chosen)
     }
 
