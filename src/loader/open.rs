@@ -343,13 +343,13 @@ fn initialise(graph: &mut Locked, group: &Group) {
     {
         return;
     }
-    let mut order = constructor_order(group);
-    order.sort_by_key(|&id| {
-        !group
-            .member(id)
-            .is_some_and(|member| member.object.dynamic.flags_1.contains(DF_1_INITFIRST))
-    });
-    for id in order {
+    let goes_first = |&id: &Id| {
+        let flags = group.member(id).map(|member| member.object.dynamic.flags_1);
+        flags.is_some_and(|flags| flags.contains(DF_1_INITFIRST))
+    };
+    let (first, rest): (Vec<_>, Vec<_>) =
+        constructor_order(group).into_iter().partition(goes_first);
+    for id in first.into_iter().chain(rest) {
         lock::wait_for(graph, id);
         if let Some(node) = graph
             .nodes
