@@ -207,14 +207,6 @@ impl Symbols {
         CStr::from_bytes_until_nul(self.strings.get(symbol.0.st_name.get(LE) as usize..)?).ok()
     }
 
-    /// At least as many as [`exports`](Self::exports) gives.
-    pub fn count(&self) -> usize {
-        self.hash
-            .indices()
-            .len()
-            .min(entries::<Entry>(&self.table).len())
-    }
-
     /// What a relocation against symbol `index` asks for.
     #[inline]
     pub fn query(&self, index: u32, purpose: Purpose) -> Result<Query<'_>> {

@@ -9,14 +9,14 @@ use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// In the index: the answer is not a fixed address, so ask the tables.
-const ASK_TABLES: usize = 0;
+const ASK_TABLES: usize = 1;
 
 pub struct Scope {
     index: Once<NameTable>,
     /// Lookups to go until they have cost about as much as building the index will.
     /// Racing threads may lose counts, which only delays it.
     countdown: AtomicUsize,
-    members: Arc<Vec<Arc<Object>>>,
+    members: Vec<Arc<Object>>,
     pub root: Arc<Object>,
 }
 
@@ -35,7 +35,7 @@ impl Scope {
         Self {
             index: Once::new(),
             countdown: AtomicUsize::new(countdown),
-            members: Arc::new(members),
+            members,
             root,
         }
     }
@@ -47,7 +47,11 @@ impl Scope {
     /// What the index says of the default version of `name`, if there is one and it can say.
     #[inline(always)]
     pub fn indexed(&self, name: &[u8]) -> Option<Option<usize>> {
-        Some(self.index.get()?.get(name)).filter(|&answer| answer != Some(ASK_TABLES))
+        match self.index.get()?.get(name) {
+            address if address > ASK_TABLES => Some(Some(address)),
+            0 => Some(None),
+            _ => None,
+        }
     }
 
     /// The calling thread's address of a symbol, from the libraries' own hash tables.
@@ -84,34 +88,39 @@ impl Scope {
 
     #[cold]
     fn build_index(&self) -> Option<NameTable> {
-        let present = || self.members.iter().filter(|member| member.is_present());
-        let count = present().map(|member| match member.kind {
-            Kind::Bridge => host::bridge::names().count(),
-            _ => member.symbols.count(),
-        });
-        // The first to define a name keeps it, as in a search.
-        NameTable::build(&self.members, count.sum(), |members, table| {
-            for member in members.iter().filter(|member| member.is_present()) {
-                if member.kind == Kind::Bridge {
-                    host::bridge::names().try_for_each(|name| table.insert(name, ASK_TABLES))?;
-                }
-                let (symbols, mut name) = (&member.symbols, member.symbols.names());
-                for (_, symbol) in symbols
-                    .exports()
-                    .filter(|&(index, _)| !symbols.is_hidden_version(index))
-                {
-                    let address = match member.define(symbol) {
-                        Definition {
-                            value: Value::Address(address),
-                            is_unique: false,
-                            ..
-                        } => address,
-                        _ => ASK_TABLES,
-                    };
-                    table.insert(name(symbol)?, address)?;
-                }
-            }
+        let (mut count, mut bytes) = (0, 0);
+        self.for_each_export(|name, _| {
+            (count, bytes) = (count + 1, bytes + NameTable::size_of(name));
             Some(())
-        })
+        })?;
+        let mut table = NameTable::new(count, bytes)?;
+        // The first to define a name keeps it, as in a search.
+        self.for_each_export(|name, address| table.insert(name, address))?;
+        Some(table)
+    }
+
+    /// Gives `visit` each default definition's name and entry, in the order of lookup.
+    fn for_each_export(&self, mut visit: impl FnMut(&[u8], usize) -> Option<()>) -> Option<()> {
+        for member in self.members.iter().filter(|member| member.is_present()) {
+            if member.kind == Kind::Bridge {
+                host::bridge::names().try_for_each(|name| visit(name, ASK_TABLES))?;
+            }
+            let (symbols, mut name) = (&member.symbols, member.symbols.names());
+            for (_, symbol) in symbols
+                .exports()
+                .filter(|&(index, _)| !symbols.is_hidden_version(index))
+            {
+                let address = match member.define(symbol) {
+                    Definition {
+                        value: Value::Address(address),
+                        is_unique: false,
+                        ..
+                    } => address,
+                    _ => ASK_TABLES,
+                };
+                visit(name(symbol)?, address)?;
+            }
+        }
+        Some(())
     }
 }

@@ -231,6 +231,18 @@ impl Mapping {
         .map(drop)
     }
 
+    /// Spares random reads most of their TLB misses. It is a hint.
+    pub fn prefer_huge_pages(&self) {
+        // SAFETY: it changes no contents.
+        let _ = unsafe {
+            mm::madvise(
+                self.start as *mut c_void,
+                self.length,
+                mm::Advice::LinuxHugepage,
+            )
+        };
+    }
+
     /// Copies in writable pages at once. It is a hint, which kernels before 5.14 refuse.
     pub fn populate(&self, start: usize, length: usize) {
         assert!(self.contains(start, length));

@@ -1,33 +1,27 @@
-//! A flat hash table from borrowed names to words, built once and tuned for lookup.
+//! A flat hash table from names to words, built once and tuned for lookup.
 //!
 //! Slots come in groups of eight, with one word of tag bytes per group. A miss usually reads that
 //! word alone. A name of up to 32 bytes is hashed and compared as four overlapping words, so that
-//! its length steers almost no branch.
+//! its length steers almost no branch. A copy of each name lies beside its value, so that a hit in
+//! a large table waits for memory only once.
 
 use super::Scratch;
-use alloc::sync::Arc;
-use core::marker::PhantomData;
 
 const GROUP: usize = 8;
 const LOW_BITS: u64 = 0x0101_0101_0101_0101;
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
-/// A slot's key is a name's address above its length.
-const LENGTH_BITS: u32 = 16;
+/// A record is the value in eight bytes, the name's length in two, then its [`stored`] form.
+const HEADER: usize = 10;
 /// A longer run means names that collide on purpose, and ends the build.
 const LONGEST_PROBE: usize = 64;
 
 pub struct NameTable {
     /// Per group: a byte for each slot, zero if it is free, else seven hash bits and a one.
     tags: Scratch<u64>,
-    /// Per slot: the key and the value.
-    slots: Scratch<[u64; 2]>,
-    _names: Arc<dyn Send + Sync>,
-}
-
-/// Adds names that live for `'a`.
-pub struct Builder<'a> {
-    table: NameTable,
-    invariant: PhantomData<fn(&'a ()) -> &'a ()>,
+    /// Per slot: where its record starts.
+    slots: Scratch<u32>,
+    records: Scratch<u8>,
+    used: usize,
 }
 
 /// A bit for each slot of a group whose tag is that of `hash`, and rarely for a later used one.
@@ -49,58 +43,82 @@ fn has_room(tags: u64) -> bool {
 }
 
 impl NameTable {
-    /// A table for up to `count` names that `fill` borrows from `owner`.
-    pub fn build<O: Send + Sync + 'static>(
-        owner: &Arc<O>,
-        count: usize,
-        fill: impl for<'a> FnOnce(&'a O, &mut Builder<'a>) -> Option<()>,
-    ) -> Option<Self> {
-        // Half full: few groups overflow, so few lookups need a second probe.
-        let groups = u32::try_from(count / (GROUP / 2) + 1).ok()? as usize;
-        let table = Self {
-            tags: Scratch::new(groups)?,
-            slots: Scratch::new(groups * GROUP)?,
-            _names: owner.clone(),
-        };
-        let mut builder = Builder {
-            table,
-            invariant: PhantomData,
-        };
-        fill(owner, &mut builder)?;
-        Some(builder.table)
+    /// The room that `name` takes.
+    pub fn size_of(name: &[u8]) -> usize {
+        HEADER + stored_length(name)
     }
 
+    /// A table for `count` names that take `size` bytes in all.
+    pub fn new(count: usize, size: usize) -> Option<Self> {
+        u32::try_from(size).ok()?;
+        // Half full: few groups overflow, so few lookups need a second probe.
+        let groups = count / (GROUP / 2) + 1;
+        Some(Self {
+            tags: Scratch::new(groups)?,
+            slots: Scratch::new(groups * GROUP)?,
+            records: Scratch::new(size)?,
+            used: 0,
+        })
+    }
+
+    /// Adds `name` unless it is there. Gives `None` if the table cannot hold it.
+    pub fn insert(&mut self, name: &[u8], value: usize) -> Option<()> {
+        let hash = hash(name);
+        let Err(group) = self.probe(name, hash) else {
+            return Some(());
+        };
+        let (group, length) = (group?, u16::try_from(name.len()).ok()?);
+        let record = self
+            .records
+            .get_mut(self.used..self.used + Self::size_of(name))?;
+        record[..8].copy_from_slice(&value.to_ne_bytes());
+        record[8..HEADER].copy_from_slice(&length.to_ne_bytes());
+        stored(name, |form| record[HEADER..].copy_from_slice(form));
+        let taken = GROUP - self.tags[group].leading_zeros() as usize / 8;
+        self.tags[group] |= u64::from(tag(hash)) << (8 * taken);
+        self.slots[group * GROUP + taken] = self.used as u32;
+        self.used += Self::size_of(name);
+        Some(())
+    }
+
+    /// The value of `name`, or 0.
     #[inline(always)]
-    pub fn get(&self, name: &[u8]) -> Option<usize> {
+    pub fn get(&self, name: &[u8]) -> usize {
         if (8..=32).contains(&name.len()) {
-            self.get_hashed(
-                name,
-                Words::of_medium(name).hash(name.len() as u64),
-                |other| Words::of_medium(other).equal(Words::of_medium(name)),
-            )
+            let words = Words::of_medium(name);
+            self.get_hashed(name, words.hash(name.len() as u64), |form| {
+                Words::of_medium(form).equal(words)
+            })
+        } else if name.len() < 8 {
+            self.get_short(name)
         } else {
-            self.get_short_or_long(name)
+            self.get_long(name)
         }
     }
 
     #[inline(never)]
-    fn get_short_or_long(&self, name: &[u8]) -> Option<usize> {
-        if name.len() < 8 {
-            let word = short_word(name);
-            self.get_hashed(name, hash(name), |other| short_word(other) == word)
-        } else {
-            self.get_hashed(name, hash(name), |other| long_equal(name, other))
-        }
+    fn get_short(&self, name: &[u8]) -> usize {
+        assert!(name.len() < 8);
+        self.get_hashed(name, hash(name), |form| {
+            *form == short_word(name).to_ne_bytes()
+        })
+    }
+
+    #[inline(never)]
+    fn get_long(&self, name: &[u8]) -> usize {
+        assert!(name.len() > 32);
+        self.get_hashed(name, hash(name), |form| long_equal(name, form))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_displaced(&self, name: &[u8]) -> usize {
+        self.probe(name, hash(name)).unwrap_or(0)
     }
 
     /// Settles the usual cases: the first slot with the tag is right, or there is none.
     #[inline(always)]
-    fn get_hashed(
-        &self,
-        name: &[u8],
-        hash: u64,
-        equal: impl FnOnce(&[u8]) -> bool,
-    ) -> Option<usize> {
+    fn get_hashed(&self, name: &[u8], hash: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
         let group = self.home(hash);
         // SAFETY: `home` gives a group of this table.
         let tags = unsafe { *self.tags.get_unchecked(group) };
@@ -114,12 +132,12 @@ impl NameTable {
                     equal,
                 )
             } {
-                return Some(value);
+                return value;
             }
         } else if has_room(tags) {
-            return None;
+            return 0;
         }
-        self.probe(name, hash).ok()
+        self.get_displaced(name)
     }
 
     #[inline(always)]
@@ -127,7 +145,7 @@ impl NameTable {
         (((hash >> 32) * self.tags.len() as u64) >> 32) as usize
     }
 
-    /// The slot's value, if its name is as long as `name` and `equal` accepts it.
+    /// The slot's value, if its name is as long as `name` and `equal` accepts its stored form.
     ///
     /// # Safety
     /// `slot` must be a used slot.
@@ -138,15 +156,18 @@ impl NameTable {
         name: &[u8],
         equal: impl FnOnce(&[u8]) -> bool,
     ) -> Option<usize> {
-        // SAFETY: a used slot's key names bytes that `_names` keeps alive.
+        // SAFETY: a used slot leads to a whole record.
         unsafe {
-            let [key, value] = *self.slots.get_unchecked(slot);
-            let is_same = usize::from(key as u16) == name.len()
+            let record = self
+                .records
+                .as_ptr()
+                .add(*self.slots.get_unchecked(slot) as usize);
+            let is_same = usize::from(record.add(8).cast::<u16>().read_unaligned()) == name.len()
                 && equal(core::slice::from_raw_parts(
-                    (key >> LENGTH_BITS) as *const u8,
-                    name.len(),
+                    record.add(HEADER),
+                    stored_length(name),
                 ));
-            is_same.then_some(value as usize)
+            is_same.then(|| record.cast::<usize>().read_unaligned())
         }
     }
 
@@ -159,8 +180,9 @@ impl NameTable {
             let mut matches = matches(tags, hash);
             while matches != 0 {
                 let slot = group * GROUP + matches.trailing_zeros() as usize / 8;
+                let equal = |form: &[u8]| stored(name, |own| own == form);
                 // SAFETY: a slot that matches is used.
-                if let Some(value) = unsafe { self.value_if(slot, name, |other| other == name) } {
+                if let Some(value) = unsafe { self.value_if(slot, name, equal) } {
                     return Ok(value);
                 }
                 matches &= matches - 1;
@@ -178,19 +200,27 @@ impl NameTable {
     }
 }
 
-impl<'a> Builder<'a> {
-    /// Adds `name` unless it is there. Gives `None` if the table cannot hold it.
-    pub fn insert(&mut self, name: &'a [u8], value: usize) -> Option<()> {
-        let hash = hash(name);
-        let Err(group) = self.table.probe(name, hash) else {
-            return Some(());
-        };
-        let (group, length) = (group?, u16::try_from(name.len()).ok()?);
-        let key = (name.as_ptr() as u64).checked_mul(1 << LENGTH_BITS)? | u64::from(length);
-        let used = GROUP - self.table.tags[group].leading_zeros() as usize / 8;
-        self.table.tags[group] |= u64::from(tag(hash)) << (8 * used);
-        self.table.slots[group * GROUP + used] = [key, value as u64];
-        Some(())
+/// Gives `visit` the name as the words that a lookup already has in hand, or if it is long as it is.
+#[inline(always)]
+fn stored<R>(name: &[u8], visit: impl FnOnce(&[u8]) -> R) -> R {
+    match name.len() {
+        0..8 => visit(&short_word(name).to_ne_bytes()),
+        8..=32 => visit(
+            Words::of_medium(name)
+                .0
+                .map(u64::to_ne_bytes)
+                .as_flattened(),
+        ),
+        _ => visit(name),
+    }
+}
+
+#[inline(always)]
+fn stored_length(name: &[u8]) -> usize {
+    if name.len() < 8 {
+        8
+    } else {
+        name.len().max(32)
     }
 }
 
@@ -283,7 +313,7 @@ fn long_equal(name: &[u8], other: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use alloc::{vec, vec::Vec};
+    use alloc::vec;
 
     #[test]
     fn names_that_differ_in_any_one_byte_are_told_apart() {
@@ -294,25 +324,22 @@ mod tests {
         };
         let places =
             || (1..100).flat_map(|length| (0..length).map(move |position| (length, position)));
-        let names: Arc<Vec<_>> = Arc::new(
-            places()
-                .map(|(length, at)| variant(length, at, b'b'))
-                .collect(),
-        );
-        let table = NameTable::build(&names, names.len(), |names, builder| {
-            names
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, name)| builder.insert(name, index))
-        });
-        let table = table.unwrap();
+        let size = places()
+            .map(|(length, _)| NameTable::size_of(&vec![0; length]))
+            .sum();
+        let mut table = NameTable::new(places().count(), size).unwrap();
+        for (index, (length, position)) in places().enumerate() {
+            table
+                .insert(&variant(length, position, b'b'), index + 1)
+                .unwrap();
+        }
         for (index, (length, position)) in places().enumerate() {
             let (present, absent) = (
                 variant(length, position, b'b'),
                 variant(length, position, b'c'),
             );
-            assert_eq!(table.get(&present), Some(index));
-            assert_eq!(table.get(&absent), None);
+            assert_eq!(table.get(&present), index + 1);
+            assert_eq!(table.get(&absent), 0);
             // The hash would hide a faulty comparison, so that is checked by itself.
             assert!(!match length {
                 0..8 => short_word(&present) == short_word(&absent),
@@ -320,6 +347,6 @@ mod tests {
                 _ => long_equal(&present, &absent),
             });
         }
-        assert_eq!(table.get(b""), None);
+        assert_eq!(table.get(b""), 0);
     }
 }

@@ -5,6 +5,8 @@ use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use object::pod::Pod;
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// A zeroed array in pages of its own.
 pub struct Scratch<T> {
     pages: Mapping,
@@ -15,7 +17,11 @@ pub struct Scratch<T> {
 impl<T: Pod> Scratch<T> {
     pub fn new(length: usize) -> Option<Self> {
         let bytes = length.checked_mul(size_of::<T>())?;
-        let pages = Mapping::anonymous(bytes.max(1), 1, Access::WRITE).ok()?;
+        let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 1 };
+        let pages = Mapping::anonymous(bytes.max(1), align, Access::WRITE).ok()?;
+        if bytes >= HUGE_PAGE {
+            pages.prefer_huge_pages();
+        }
         pages.populate(pages.start(), bytes);
         Some(Self {
             pages,
