@@ -125,7 +125,7 @@ impl HashTable {
     }
 
     /// A quick test that most absent names fail.
-    #[inline]
+    #[inline(always)]
     pub fn may_hold(&self, hash: u32) -> bool {
         match self {
             Self::Gnu(table) => {

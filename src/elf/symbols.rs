@@ -243,30 +243,35 @@ impl Symbols {
 
     fn search(&self, query: &Query<'_>) -> Option<Symbol<'_>> {
         let (mut default, mut compared) = (None, 0);
-        let exact = self.hash.search(query.name, query.hash, |index| {
-            let symbol = self
-                .entry(index)
-                .filter(|symbol| symbol.is_exported(query.purpose))?;
-            let start = symbol.0.st_name.get(LE) as usize;
-            let name = self.strings.get(start..=start + query.name.len())?;
-            let name = name
-                .strip_suffix(&[0])
-                .filter(|_| compared <= limits::COMPARED_BYTES)?;
-            compared += name.len() + query.version.map_or(0, <[u8]>::len);
-            if name != query.name {
-                return None;
-            }
-            match self.fit(index, query) {
-                Fit::Exact => return Some(symbol),
-                Fit::Default => default = default.or(Some(symbol)),
-                Fit::No => {}
-            }
-            None
-        });
+        let exact = self.hash.search(
+            query.name,
+            query.hash,
+            #[inline(always)]
+            |index| {
+                let symbol = self
+                    .entry(index)
+                    .filter(|symbol| symbol.is_exported(query.purpose))?;
+                let start = symbol.0.st_name.get(LE) as usize;
+                let name = self.strings.get(start..=start + query.name.len())?;
+                let name = name
+                    .strip_suffix(&[0])
+                    .filter(|_| compared <= limits::COMPARED_BYTES)?;
+                compared += name.len() + query.version.map_or(0, <[u8]>::len);
+                if name != query.name {
+                    return None;
+                }
+                match self.fit(index, query) {
+                    Fit::Exact => return Some(symbol),
+                    Fit::Default => default = default.or(Some(symbol)),
+                    Fit::No => {}
+                }
+                None
+            },
+        );
         exact.or(default)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fit(&self, index: u32, query: &Query<'_>) -> Fit {
         let Some(version) = self.version_index(index) else {
             return Fit::Exact;

@@ -71,12 +71,15 @@ pub struct Services {
     pub finalised: fn(&Object),
 }
 
-#[inline]
+#[inline(always)]
 pub fn first<'a>(
     scope: impl IntoIterator<Item = &'a Arc<Object>>,
     query: &Query<'_>,
 ) -> Option<Definition<'a>> {
-    scope.into_iter().find_map(|object| object.find(query))
+    scope.into_iter().find_map(
+        #[inline(always)]
+        |object| object.find(query),
+    )
 }
 
 /// What the rules need to know of the process.

@@ -195,8 +195,24 @@ impl Object {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
+        // Most objects of a scope are ruled out here, with no call.
+        let has_lasting_tables = matches!(
+            self.kind,
+            Kind::Mapped
+                | Kind::Host {
+                    may_unload: false,
+                    ..
+                }
+        );
+        if has_lasting_tables && !self.symbols.hash.may_hold(query.hash) {
+            return None;
+        }
+        self.search(query)
+    }
+
+    fn search<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         if host::HAS_BRIDGE && self.kind == Kind::Bridge {
             let address = host::bridge::find(query.name, query.version, query.is_from_musl)?;
             return Some(Definition {
