@@ -70,13 +70,20 @@ unsafe impl GlobalAlloc for Counting {
 /// From now on, each call of this thread waits for [`answer_calls`].
 fn submit_calls() {
     static LISTENER: AtomicI32 = AtomicI32::new(-1);
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
     // Started first, so that it is free of the filter. It spins because waking it takes a call.
     thread::spawn(|| {
+        HAS_STARTED.store(true, SeqCst);
         while LISTENER.load(SeqCst) == -1 {
             thread::yield_now();
         }
         answer_calls(LISTENER.load(SeqCst));
     });
+    // A thread allocates as it starts. If it then slept on `malloc`'s lock, the call that wakes it
+    // would be waiting for its answer.
+    while !HAS_STARTED.load(SeqCst) {
+        thread::yield_now();
+    }
     let mut ask = libc::sock_filter {
         code: (libc::BPF_RET | libc::BPF_K) as u16,
         jt: 0,
