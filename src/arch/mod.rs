@@ -1,18 +1,16 @@
 //! Everything that depends on the CPU. Each CPU's folder exports the same names.
 
-#[cfg(target_arch = "aarch64")]
-mod aarch64;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod cpu;
+mod entry;
+mod thunk_table;
 mod tls_area;
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
 
-#[cfg(target_arch = "aarch64")]
-pub use aarch64::*;
+pub use cpu::*;
+pub use entry::*;
+pub use thunk_table::*;
 pub use tls_area::*;
-#[cfg(target_arch = "x86_64")]
-pub use x86_64::*;
-
-use core::sync::atomic::AtomicUsize;
 
 /// What a relocation computes. S is the symbol's address, A the addend, P the place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,18 +64,3 @@ pub struct BranchGuard {
 
 /// `AT_HWCAP` and `AT_HWCAP2`, which some CPUs pass to ifunc resolvers.
 pub type Hwcaps = [u64; 2];
-
-/// Finds the calling thread's address of a variable, given its module id and offset.
-pub type TlsSlowPath = extern "C" fn(module: usize, offset: usize) -> usize;
-
-/// Binds a PLT slot, given `GOT[1]` and the slot's index in `DT_JMPREL`. Returns the target.
-pub type LazyResolver = extern "C" fn(object: usize, index: usize) -> usize;
-
-/// Bytes of a thunk's code, and of its data.
-pub const THUNK_SIZE: usize = 32;
-
-/// Thunks that are part of the program, and so work where no memory may become executable.
-pub const BUILT_IN_THUNKS: usize = 256;
-
-pub static THUNK_DATA: [[AtomicUsize; THUNK_SIZE / 8]; BUILT_IN_THUNKS] =
-    [const { [const { AtomicUsize::new(0) }; THUNK_SIZE / 8] }; BUILT_IN_THUNKS];

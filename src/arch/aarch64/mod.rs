@@ -1,10 +1,9 @@
 //! AArch64: relocation kinds, the thread pointer, caches and thunks.
 
-mod entry;
-mod thunk;
+pub(super) mod stubs;
+pub(super) mod thunk;
 
-pub use entry::*;
-pub use thunk::*;
+pub use thunk::thunk_code;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
 use core::arch::asm;

@@ -1,12 +1,11 @@
 //! x86-64: relocation kinds and the thread pointer.
 
-mod cpu;
-mod entry;
-mod thunk;
+mod cpuid;
+pub(super) mod stubs;
+pub(super) mod thunk;
 
-pub use cpu::{hwcaps_directories, platforms};
-pub use entry::*;
-pub use thunk::*;
+pub use cpuid::{hwcaps_directories, platforms};
+pub use thunk::thunk_code;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
 use core::arch::asm;

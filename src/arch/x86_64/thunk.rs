@@ -1,6 +1,6 @@
 //! The code of thunks, which add a fourth argument and jump.
 
-use super::super::{BUILT_IN_THUNKS, THUNK_DATA, THUNK_SIZE};
+use crate::arch::THUNK_SIZE;
 
 /// Code that loads the word `distance` bytes past its own start into the fourth argument,
 /// then jumps to the address in the word after that.
@@ -15,22 +15,15 @@ pub fn thunk_code(distance: usize) -> [u8; THUNK_SIZE] {
     code
 }
 
-/// The same for each entry of `THUNK_DATA`, one after another.
-#[unsafe(naked)]
-pub extern "C" fn built_in_thunks() {
-    core::arch::naked_asm!(
+/// The same for the data at `{data} + .Lthunk`, as `{size}` bytes of assembly.
+macro_rules! built_in_thunk {
+    () => {
         "
-        .set .Lthunk, 0
-        .rept {count}
         endbr64
         mov rcx, qword ptr [rip + {data} + .Lthunk]
         jmp qword ptr [rip + {data} + .Lthunk + 8]
         .fill {size} - 17, 1, 0xcc
-        .set .Lthunk, .Lthunk + {size}
-        .endr
-        ",
-        count = const BUILT_IN_THUNKS,
-        size = const THUNK_SIZE,
-        data = sym THUNK_DATA,
-    )
+        "
+    };
 }
+pub(in crate::arch) use built_in_thunk;

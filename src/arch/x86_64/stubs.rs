@@ -1,50 +1,20 @@
 //! Entry points with calling conventions of their own: TLS access and lazy binding.
 
-use super::super::{FIRST_MODULE, LazyResolver, TlsSlowPath, VECTOR_HEADER, tls_area::area_symbol};
+use crate::arch::entry::{LAZY_RESOLVER, TLS_SLOW_PATH};
+use crate::arch::tls_area::{FIRST_MODULE, VECTOR_HEADER, area_symbol};
 use core::arch::naked_asm;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-static TLS_SLOW_PATH: AtomicUsize = AtomicUsize::new(0);
-static LAZY_RESOLVER: AtomicUsize = AtomicUsize::new(0);
 static SAVE_MASK: AtomicU32 = AtomicU32::new(0);
 static SAVE_SIZE: AtomicUsize = AtomicUsize::new(0);
 
-fn size_save_area() {
+/// Call it before a stub that saves the vector state can run.
+pub fn size_save_area() {
     if SAVE_SIZE.load(Ordering::Acquire) == 0 {
-        let (mask, size) = super::cpu::save_area();
+        let (mask, size) = super::cpuid::save_area();
         SAVE_MASK.store(mask, Ordering::Relaxed);
         SAVE_SIZE.store(size, Ordering::Release);
     }
-}
-
-/// The address of our `__tls_get_addr`.
-pub fn tls_get_addr_entry(slow_path: TlsSlowPath) -> usize {
-    TLS_SLOW_PATH.store(slow_path as usize, Ordering::Release);
-    tls_get_addr as *const () as usize
-}
-
-/// A descriptor function whose argument is the module id above a signed 32-bit offset.
-pub fn dynamic_descriptor_entry(slow_path: TlsSlowPath) -> usize {
-    size_save_area();
-    TLS_SLOW_PATH.store(slow_path as usize, Ordering::Release);
-    dynamic_descriptor as *const () as usize
-}
-
-/// A descriptor function whose argument is the offset from the thread pointer.
-pub fn static_descriptor_entry() -> usize {
-    static_descriptor as *const () as usize
-}
-
-/// A descriptor function whose argument is the address, for an undefined weak variable.
-pub fn absolute_descriptor_entry() -> usize {
-    absolute_descriptor as *const () as usize
-}
-
-/// The value for `GOT[2]`.
-pub fn lazy_entry(resolver: LazyResolver) -> usize {
-    size_save_area();
-    LAZY_RESOLVER.store(resolver as usize, Ordering::Release);
-    lazy as *const () as usize
 }
 
 /// Calls `{function}(rdi, rsi)` with the vector and x87 state saved, and leaves the result in
@@ -79,7 +49,7 @@ macro_rules! call_saving_vectors {
 }
 
 #[unsafe(naked)]
-extern "C" fn tls_get_addr() {
+pub extern "C" fn tls_get_addr() {
     naked_asm!(
         ".cfi_startproc",
         ".p2align 6",
@@ -118,7 +88,7 @@ extern "C" fn tls_get_addr() {
 }
 
 #[unsafe(naked)]
-extern "C" fn static_descriptor() {
+pub extern "C" fn static_descriptor() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
@@ -129,7 +99,7 @@ extern "C" fn static_descriptor() {
 }
 
 #[unsafe(naked)]
-extern "C" fn absolute_descriptor() {
+pub extern "C" fn absolute_descriptor() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
@@ -142,7 +112,7 @@ extern "C" fn absolute_descriptor() {
 
 /// Takes the descriptor in `rax`, and may change only `rax` and the flags.
 #[unsafe(naked)]
-extern "C" fn dynamic_descriptor() {
+pub extern "C" fn dynamic_descriptor() {
     naked_asm!(
         ".cfi_startproc",
         "endbr64",
@@ -200,7 +170,7 @@ extern "C" fn dynamic_descriptor() {
 /// The PLT has pushed the slot's index and then `GOT[1]`. `rax` counts a variadic call's vector
 /// arguments and `r10` is the static chain, so both are arguments too.
 #[unsafe(naked)]
-extern "C" fn lazy() {
+pub extern "C" fn lazy() {
     naked_asm!(
         "
         .cfi_startproc

@@ -2,40 +2,12 @@
 //!
 //! Loaded code reaches each through a pointer, so each starts with a landing pad.
 
-use super::super::{FIRST_MODULE, LazyResolver, TlsSlowPath, VECTOR_HEADER, tls_area::area_symbol};
+use crate::arch::entry::{LAZY_RESOLVER, TLS_SLOW_PATH};
+use crate::arch::tls_area::{FIRST_MODULE, VECTOR_HEADER, area_symbol};
 use core::arch::naked_asm;
-use core::sync::atomic::{AtomicUsize, Ordering};
 
-static TLS_SLOW_PATH: AtomicUsize = AtomicUsize::new(0);
-static LAZY_RESOLVER: AtomicUsize = AtomicUsize::new(0);
-
-/// The address of our `__tls_get_addr`.
-pub fn tls_get_addr_entry(slow_path: TlsSlowPath) -> usize {
-    TLS_SLOW_PATH.store(slow_path as usize, Ordering::Release);
-    tls_get_addr as *const () as usize
-}
-
-/// A descriptor function whose argument is the module id above a signed 32-bit offset.
-pub fn dynamic_descriptor_entry(slow_path: TlsSlowPath) -> usize {
-    TLS_SLOW_PATH.store(slow_path as usize, Ordering::Release);
-    dynamic_descriptor as *const () as usize
-}
-
-/// A descriptor function whose argument is the offset from the thread pointer.
-pub fn static_descriptor_entry() -> usize {
-    static_descriptor as *const () as usize
-}
-
-/// A descriptor function whose argument is the address, for an undefined weak variable.
-pub fn absolute_descriptor_entry() -> usize {
-    absolute_descriptor as *const () as usize
-}
-
-/// The value for `GOT[2]`.
-pub fn lazy_entry(resolver: LazyResolver) -> usize {
-    LAZY_RESOLVER.store(resolver as usize, Ordering::Release);
-    lazy as *const () as usize
-}
+/// The registers that the stubs save are the same on every CPU.
+pub fn size_save_area() {}
 
 /// Takes a module id in `x2` and the thread pointer in `x4`. Leaves the module's block in `x1`,
 /// or goes to label 2 if the thread has none. It changes `x2` and `x3`.
@@ -66,7 +38,7 @@ macro_rules! load_function {
 }
 
 #[unsafe(naked)]
-extern "C" fn tls_get_addr() {
+pub extern "C" fn tls_get_addr() {
     naked_asm!(
         "
         .cfi_startproc
@@ -90,7 +62,7 @@ extern "C" fn tls_get_addr() {
 }
 
 #[unsafe(naked)]
-extern "C" fn static_descriptor() {
+pub extern "C" fn static_descriptor() {
     naked_asm!(
         ".cfi_startproc",
         "bti c",
@@ -101,7 +73,7 @@ extern "C" fn static_descriptor() {
 }
 
 #[unsafe(naked)]
-extern "C" fn absolute_descriptor() {
+pub extern "C" fn absolute_descriptor() {
     naked_asm!(
         "
         .cfi_startproc
@@ -122,7 +94,7 @@ extern "C" fn absolute_descriptor() {
 /// Takes the descriptor in `x0`, and may change only `x0` and the flags. Of the SVE state, the ABI
 /// has it keep only the 128 bits that are also the `q` registers.
 #[unsafe(naked)]
-extern "C" fn dynamic_descriptor() {
+pub extern "C" fn dynamic_descriptor() {
     naked_asm!(
         "
         .cfi_startproc
@@ -183,7 +155,7 @@ extern "C" fn dynamic_descriptor() {
 /// Slots start at `GOT[3]`, in the order of `DT_JMPREL`. `x8` is an argument too: it points to
 /// the place for a large result.
 #[unsafe(naked)]
-extern "C" fn lazy() {
+pub extern "C" fn lazy() {
     naked_asm!(
         "
         .cfi_startproc
