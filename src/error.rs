@@ -1,4 +1,5 @@
 //! The one error type: what failed, who wanted it and what was tried.
+#![forbid(unsafe_code)]
 
 use alloc::{boxed::Box, format, string::String, string::ToString, vec::Vec};
 use core::fmt;
@@ -40,7 +41,10 @@ pub enum ErrorKind {
     System,
 }
 
-/// Why an operation failed. Its `Display` text has one headline, then indented details.
+/// Why an operation failed.
+///
+/// Its `Display` text has one headline, then indented details. The wording is for people and may
+/// change; the methods are for programs.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -53,6 +57,8 @@ struct Details {
     needed_by: Vec<Vec<u8>>,
     notes: Vec<String>,
     symbols: Vec<Vec<u8>>,
+    /// What the alternatives or parts that it sums up did not find.
+    libraries: Vec<Vec<u8>>,
     /// Further faults that the same operation found.
     others: Vec<Error>,
 }
@@ -75,8 +81,11 @@ impl Error {
 
     /// Every library that was not found.
     pub fn missing_libraries(&self) -> impl Iterator<Item = &[u8]> {
-        let missing = self.faults().filter(|e| e.kind() == ErrorKind::NotFound);
-        missing.filter_map(Error::object)
+        self.faults().flat_map(|e| {
+            let own = e.object().filter(|_| e.kind() == ErrorKind::NotFound);
+            let summed_up = e.0.libraries.iter().map(Vec::as_slice);
+            own.into_iter().chain(summed_up)
+        })
     }
 
     /// Every symbol that was undefined or denied, without its version.
@@ -98,6 +107,7 @@ impl Error {
             needed_by: Vec::new(),
             notes: Vec::new(),
             symbols: Vec::new(),
+            libraries: Vec::new(),
             others: Vec::new(),
         }))
     }
@@ -140,10 +150,12 @@ impl Error {
         self
     }
 
-    /// Adds the failure of one alternative or part, indented, and takes over its missing symbols.
+    /// Adds the failure of one alternative or part, indented, and takes over what it misses.
     pub(crate) fn because(mut self, reason: &Error) -> Self {
         let symbols = reason.missing_symbols().map(<[u8]>::to_vec);
         self.0.symbols.extend(symbols);
+        let libraries = reason.missing_libraries().map(<[u8]>::to_vec);
+        self.0.libraries.extend(libraries);
         self.note(reason.to_string().replace('\n', "\n  "))
     }
 
@@ -206,11 +218,20 @@ impl fmt::Debug for Error {
 
 impl core::error::Error for Error {}
 
-/// Shows a name from a file with its control characters escaped.
+/// Shows a name from a file with control characters, and bytes that are not UTF-8, escaped.
 pub(crate) struct Text<'a>(pub &'a [u8]);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", String::from_utf8_lossy(self.0).escape_debug())
+        // `escape_debug` would also escape these, and a path could then not be pasted back.
+        const KEPT: [char; 3] = ['\'', '"', '\\'];
+        for chunk in self.0.utf8_chunks() {
+            for piece in chunk.valid().split_inclusive(KEPT) {
+                let (text, kept) = piece.split_at(piece.trim_end_matches(KEPT).len());
+                write!(f, "{}{kept}", text.escape_debug())?;
+            }
+            write!(f, "{}", chunk.invalid().escape_ascii())?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
 //! What the loader tells an observer.
+#![forbid(unsafe_code)]
 
 use alloc::sync::Arc;
 use core::fmt;
@@ -87,6 +88,18 @@ pub enum Phase {
     Initialise,
     /// Running its destructors.
     Finalise,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Search => "search",
+            Self::Map => "map",
+            Self::Link => "link",
+            Self::Initialise => "initialise",
+            Self::Finalise => "finalise",
+        })
+    }
 }
 
 /// Why a file was tried or chosen.

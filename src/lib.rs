@@ -3,6 +3,7 @@
 //! sograft maps ELF shared objects, relocates them and resolves their symbols by itself, from
 //! ordinary programs, from static ones and from programs without libc. Start at [`Library`];
 //! [`Options`] and [`Namespace`] give control over what a library may find and bind.
+//! [`Candidates`], [`bindings!`] and [`Bundle`] are what applications write around `dlopen`.
 //!
 //! | Feature | Gives |
 //! |---|---|
@@ -86,12 +87,14 @@ cfg_if! {
         /// What [`bindings!`] expands to. No part of the API.
         #[doc(hidden)]
         pub mod __private {
-            pub use crate::api::table::{Binder, Entry, Owner};
+            pub use crate::api::binder::{Binder, Entry, Owner, optional, required};
         }
 
         /// Runs the examples in the guides.
         #[cfg(all(doctest, feature = "std"))]
+        #[doc = include_str!("../README.md")]
         #[doc = include_str!("../docs/bindings.md")]
+        #[doc = include_str!("../docs/control.md")]
         #[doc = include_str!("../docs/from-libloading.md")]
         struct Guides;
     } else {

@@ -25,6 +25,11 @@ fn pointer(work: impl FnOnce() -> Result<usize>) -> usize {
 }
 
 fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
+    // A bit that was ignored could never be given a meaning.
+    const HEADER_FLAGS: c_int = 0x110f;
+    if flags & !HEADER_FLAGS != 0 {
+        return Err(invalid("invalid mode: it has a flag that sograft.h lacks"));
+    }
     dlfcn::open_source(loader::program()?, Space::BASE, source, flags)
 }
 
@@ -84,6 +89,18 @@ unsafe extern "C" fn sograft_addr(address: usize, info: *mut AddressInfo) -> c_i
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_headers_flags_are_taken() {
+        let defined = include_str!("../../include/sograft.h").lines();
+        let values = defined.filter_map(|line| line.strip_prefix("#define ")?.split_once(" 0x"));
+        let flags = values.map(|(_, digits)| c_int::from_str_radix(digits, 16).unwrap());
+        let flags = flags.fold(0, |all, flag| all | flag);
+        for bit in (0..32).map(|shift| 1 << shift) {
+            let is_taken = open(Source::from(""), bit | 2).is_ok();
+            assert_eq!(is_taken, flags & bit != 0, "{bit:#x}");
+        }
+    }
 
     #[test]
     fn a_panic_becomes_a_failure_with_a_message() {

@@ -9,6 +9,7 @@ use core::ffi::{CStr, c_void};
 use core::fmt;
 use core::ptr::NonNull;
 
+use super::table::Sealed;
 use super::{Candidates, Exports, Library, Name, Options, Symbol};
 use crate::error::{Error, ErrorKind, Result, Text};
 
@@ -38,6 +39,7 @@ type Ask = Box<dyn Fn(NonNull<c_void>, &CStr) -> *mut c_void + Send + Sync>;
 /// assert_eq!(bundle.address("cosImpl"), bundle.address("cos"));
 /// # Ok::<(), sograft::Error>(())
 /// ```
+#[must_use = "dropping a bundle closes its libraries"]
 pub struct Bundle {
     /// The tools, then the glue.
     parts: Vec<Result<Library>>,
@@ -182,7 +184,11 @@ impl Bundle {
         &self.parts[self.tool_count..]
     }
 
-    /// The bundle if every part loaded, or else one error with the reason of each that did not.
+    /// The bundle, if every part loaded.
+    ///
+    /// # Errors
+    ///
+    /// One error with the reason of each part that did not. The other parts are closed.
     pub fn complete(self) -> Result<Bundle> {
         let failures = || self.parts.iter().filter_map(|part| part.as_ref().err());
         let Some(kind) = failures().next().map(Error::kind) else {
@@ -198,6 +204,10 @@ impl Bundle {
     }
 
     /// The symbol `name`, as a `T`.
+    ///
+    /// # Errors
+    ///
+    /// If the lookup finds nothing.
     ///
     /// # Safety
     ///
@@ -218,6 +228,8 @@ impl Bundle {
         })
     }
 }
+
+impl Sealed for Bundle {}
 
 impl Exports for Bundle {
     fn find(&self, name: &[u8], version: Option<&[u8]>) -> Option<NonNull<c_void>> {

@@ -12,8 +12,6 @@ use crate::search::Source;
 
 /// Alternatives for one library, of which the first that loads wins.
 ///
-/// If none loads, the error gives each one's reason.
-///
 /// ```
 /// use sograft::Candidates;
 ///
@@ -93,6 +91,10 @@ impl Candidates {
 
     /// Opens the first candidate that loads, eagerly and locally.
     ///
+    /// # Errors
+    ///
+    /// If there is none. The error gives each candidate's reason.
+    ///
     /// # Safety
     ///
     /// As for [`Library::open`], for each candidate.
@@ -102,6 +104,10 @@ impl Candidates {
     }
 
     /// Opens the first candidate that loads with `options`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none. The error gives each candidate's reason.
     ///
     /// # Safety
     ///
@@ -115,6 +121,10 @@ impl Candidates {
     ///
     /// A candidate that loads but does not bind is closed before the next is tried.
     ///
+    /// # Errors
+    ///
+    /// If there is none. The error gives each candidate's reason.
+    ///
     /// # Safety
     ///
     /// As for [`Library::open`] and [`Bindings::bind`], for each candidate.
@@ -124,6 +134,10 @@ impl Candidates {
     }
 
     /// As [`Candidates::bind`], with `options`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Candidates::bind`].
     ///
     /// # Safety
     ///

@@ -8,10 +8,12 @@
 /// | Entry | Method |
 /// |---|---|
 /// | `fn f(x: A) -> R;` | `unsafe fn f(&self, x: A) -> R` |
-/// | `fn f(x: A, ...) -> R;` | `fn f(&self) -> Symbol<unsafe extern "C" fn(A, ...) -> R>` |
+/// | `fn f(x: A, ...) -> R;` | `fn f(&self) -> Symbol<unsafe extern "C-unwind" fn(A, ...) -> R>` |
 /// | `static v: T;` | `fn v(&self) -> NonNull<T>` |
-/// | optional `fn` | `fn f(&self) -> Option<Symbol<unsafe extern "C" fn(A) -> R>>` |
+/// | optional `fn` | `fn f(&self) -> Option<Symbol<unsafe extern "C-unwind" fn(A) -> R>>` |
 /// | optional `static` | `fn v(&self) -> Option<NonNull<T>>` |
+///
+/// A C++ exception or a panic may pass through any of the functions.
 ///
 /// The struct is `Send`, `Sync` and `Debug`, and implements [`Bindings`](crate::Bindings). The
 /// address of a thread-local variable is that of the thread that bound the table.
@@ -74,7 +76,7 @@ macro_rules! __bindings {
         $(#[$attribute])*
         #[allow(non_snake_case, dead_code)]
         $vis struct $table {
-            $($($name: $crate::__private::Entry,)*)*
+            $($($name: $crate::__private::$need,)*)*
             __owner: $crate::__private::Owner,
         }
 
@@ -89,13 +91,15 @@ macro_rules! __bindings {
             }
 
             fn exports(&self) -> &dyn $crate::Exports {
-                &*self.__owner.0
+                &*self.__owner
             }
+
+            const __FROM_THE_MACRO: () = ();
         }
 
         impl ::core::fmt::Debug for $table {
             fn fmt(&self, out: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                let path = self.__owner.0.path();
+                let path = self.__owner.path();
                 out.debug_tuple(::core::stringify!($table)).field(&path).finish()
             }
         }
@@ -115,10 +119,11 @@ macro_rules! __bindings {
     ) => {
         #[inline]
         $($head)* unsafe fn $name(&self, $($parameter: $type),*) $(-> $result)? {
-            // SAFETY: `bind` found every required entry, and its caller vouched for the types.
+            // SAFETY: the caller of `bind` vouched for the types, and this one for the arguments.
             unsafe {
-                self.$name.function::<unsafe extern "C-unwind" fn($($type),*) $(-> $result)?>()
-                    .unwrap_unchecked()($($parameter),*)
+                self.$name.function::<unsafe extern "C-unwind" fn($($type),*) $(-> $result)?>()(
+                    $($parameter),*
+                )
             }
         }
     };
@@ -126,31 +131,30 @@ macro_rules! __bindings {
         #[inline]
         $($head)* fn $name(
             &self,
-        ) -> $crate::Symbol<'_, unsafe extern "C" fn($($parameters)*) $(-> $result)?> {
-            // SAFETY: `bind` found every required entry, and its caller vouched for the types.
-            unsafe { self.$name.function().unwrap_unchecked() }
+        ) -> $crate::Symbol<'_, unsafe extern "C-unwind" fn($($parameters)*) $(-> $result)?> {
+            // SAFETY: the type is an `unsafe` function's.
+            unsafe { self.$name.function() }
         }
     };
     (@ optional fn [$($head:tt)*] $name:ident ($($parameters:tt)*) $(-> $result:ty)?) => {
         #[inline]
         $($head)* fn $name(&self) -> ::core::option::Option<
-            $crate::Symbol<'_, unsafe extern "C" fn($($parameters)*) $(-> $result)?>,
+            $crate::Symbol<'_, unsafe extern "C-unwind" fn($($parameters)*) $(-> $result)?>,
         > {
-            // SAFETY: the caller of `bind` vouched for the types.
-            unsafe { self.$name.function() }
+            // SAFETY: the type is an `unsafe` function's.
+            self.$name.as_ref().map(|entry| unsafe { entry.function() })
         }
     };
     (@ required static [$($head:tt)*] $name:ident: $type:ty) => {
         #[inline]
         $($head)* fn $name(&self) -> ::core::ptr::NonNull<$type> {
-            // SAFETY: `bind` found every required entry.
-            unsafe { self.$name.variable().unwrap_unchecked() }
+            self.$name.variable()
         }
     };
     (@ optional static [$($head:tt)*] $name:ident: $type:ty) => {
         #[inline]
         $($head)* fn $name(&self) -> ::core::option::Option<::core::ptr::NonNull<$type>> {
-            self.$name.variable()
+            self.$name.as_ref().map($crate::__private::Entry::variable)
         }
     };
 }

@@ -1,5 +1,6 @@
 //! The public types.
 
+pub(crate) mod binder;
 mod bundle;
 mod candidates;
 mod library;
@@ -11,7 +12,7 @@ mod options;
 mod platform;
 #[cfg(feature = "std")]
 mod profile;
-pub(crate) mod table;
+mod table;
 
 pub use bundle::{Bundle, BundleBuilder};
 pub use candidates::Candidates;

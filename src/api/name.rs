@@ -1,6 +1,7 @@
 //! The types that can name a library or a symbol, and the ways to make a [`Source`].
 #![forbid(unsafe_code)]
 
+use crate::error::Text;
 use crate::search::{Contents, Source};
 use alloc::borrow::{Cow, ToOwned};
 use alloc::{boxed::Box, ffi::CString, string::String, vec::Vec};
@@ -106,8 +107,6 @@ impl<'a> Source<'a> {
 
 impl core::fmt::Debug for Source<'_> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.debug_tuple("Source")
-            .field(&String::from_utf8_lossy(&self.name))
-            .finish()
+        write!(f, "Source({})", Text(&self.name))
     }
 }

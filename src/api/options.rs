@@ -14,9 +14,9 @@ use core::fmt;
 
 /// A builder for opens.
 ///
-/// The five modes apply to one open. Everything else is kept by the libraries that the open
-/// loads, and also governs their own `dlopen` and `dlsym` calls. A library that is already loaded
-/// keeps what it was loaded with; a [`Namespace`](crate::Namespace) gives a new copy.
+/// The five `RTLD_*` modes apply to one open. Everything else is kept by the libraries that the
+/// open loads, and also governs their own `dlopen` and `dlsym` calls. A library that is already
+/// loaded keeps what it was loaded with; a [`Namespace`](crate::Namespace) gives a new copy.
 ///
 /// The allow-lists and deny-lists limit linking. They are no security boundary: native code can
 /// make system calls and read memory without importing anything.
@@ -193,6 +193,9 @@ impl Options {
 
     /// Finds, maps and eagerly binds everything as an open would, then undoes it.
     /// No code from the files runs, not even ifunc resolvers.
+    ///
+    /// Files are mapped, so one that is cut short during the call can raise `SIGBUS`. For a file
+    /// that others may write, use [`Source::bytes`].
     ///
     /// # Errors
     /// One error that lists every missing library, version and symbol.

@@ -1,4 +1,5 @@
 //! How each platform spells a library's file name.
+#![forbid(unsafe_code)]
 
 use alloc::format;
 use alloc::string::String;

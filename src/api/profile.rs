@@ -1,4 +1,5 @@
 //! An observer that gathers counts and time per phase.
+#![forbid(unsafe_code)]
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

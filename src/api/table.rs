@@ -1,21 +1,24 @@
-//! Typed tables of a library's functions and variables: the traits, and what the macro expands to.
+//! Typed tables of a library's functions and variables.
 
-use alloc::boxed::Box;
-use alloc::format;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::ffi::{CStr, c_void};
 use core::ptr::NonNull;
 
-use super::{Library, Symbol};
-use crate::error::{Error, ErrorKind, Result};
+use super::Library;
+use crate::error::Result;
+
+/// Keeps [`Exports`] to this crate's types, whose addresses last as long as they do.
+pub trait Sealed {}
+
+impl Sealed for Library {}
+impl<T: Exports + ?Sized> Sealed for Arc<T> {}
 
 /// What a table of [`bindings!`](crate::bindings) binds to: a [`Library`], a
 /// [`Bundle`](crate::Bundle), or either of them shared through an [`Arc`].
-pub trait Exports: Send + Sync + 'static {
+///
+/// It cannot be implemented for other types.
+pub trait Exports: Sealed + Send + Sync + 'static {
     /// The address of `name`, in the given version or else the default one.
-    ///
-    /// An address must stay valid for as long as `self` lives.
     fn find(&self, name: &[u8], version: Option<&[u8]>) -> Option<NonNull<c_void>>;
 
     /// The path of the library, or of the first of several.
@@ -45,7 +48,7 @@ impl<T: Exports + ?Sized> Exports for Arc<T> {
     }
 }
 
-/// A table declared with [`bindings!`](crate::bindings).
+/// A table declared with [`bindings!`](crate::bindings), which is the only way to implement this.
 pub trait Bindings: Sized {
     /// Looks up every entry. The table keeps `exports` alive.
     ///
@@ -60,85 +63,10 @@ pub trait Bindings: Sized {
 
     /// What the table is bound to: it tells which candidate won, and finds further symbols.
     fn exports(&self) -> &dyn Exports;
-}
 
-/// Fills a table's entries, and gathers the required ones that are missing.
-#[doc(hidden)]
-pub struct Binder {
-    exports: Box<dyn Exports>,
-    missing: Vec<&'static str>,
-}
-
-impl Binder {
-    pub fn new(exports: impl Exports) -> Binder {
-        Binder {
-            exports: Box::new(exports),
-            missing: Vec::new(),
-        }
-    }
-
-    pub fn optional(&self, symbol: &'static str) -> Entry {
-        let (name, version) = split(symbol);
-        Entry(self.exports.find(name, version))
-    }
-
-    pub fn required(&mut self, symbol: &'static str) -> Entry {
-        let entry = self.optional(symbol);
-        if entry.0.is_none() {
-            self.missing.push(symbol);
-        }
-        entry
-    }
-
-    pub fn finish(self) -> Result<Owner> {
-        if self.missing.is_empty() {
-            return Ok(Owner(self.exports));
-        }
-        let cause = format!("required symbols are missing: {}", self.missing.join(", "));
-        let names = self.missing.iter().map(|symbol| split(symbol).0.to_vec());
-        let error = Error::new(ErrorKind::SymbolNotFound, cause).with_symbols(names.collect());
-        Err(error.in_object(self.exports.path().to_bytes()))
-    }
-}
-
-/// The parts of `name`, `name@VERSION` or `name@@VERSION`.
-fn split(symbol: &str) -> (&[u8], Option<&[u8]>) {
-    match symbol.split_once('@') {
-        Some((name, version)) => (
-            name.as_bytes(),
-            Some(version.trim_start_matches('@').as_bytes()),
-        ),
-        None => (symbol.as_bytes(), None),
-    }
-}
-
-/// Keeps a table's library alive.
-#[doc(hidden)]
-pub struct Owner(pub Box<dyn Exports>);
-
-/// One address in a table.
-#[doc(hidden)]
-pub struct Entry(Option<NonNull<c_void>>);
-
-// SAFETY: an address is the same on every thread, and using it is `unsafe`.
-unsafe impl Send for Entry {}
-// SAFETY: as above.
-unsafe impl Sync for Entry {}
-
-impl Entry {
-    #[inline]
-    pub fn variable<T>(&self) -> Option<NonNull<T>> {
-        self.0.map(NonNull::cast)
-    }
-
-    /// # Safety
-    ///
-    /// `F` must be the function's pointer type, and `self` part of the table that holds its
-    /// library.
-    #[inline]
-    pub unsafe fn function<F>(&self) -> Option<Symbol<'_, F>> {
-        self.0.map(Symbol::new)
-    }
+    /// Marks an implementation as the macro's, so that the trait can gain methods.
+    #[doc(hidden)]
+    const __FROM_THE_MACRO: ();
 }
 
 /// A table that is loaded on first use. Every thread then gets the same table, or the same error.
@@ -172,10 +100,14 @@ impl<T> LoadOnce<T> {
 
     /// The result of loading. Threads that arrive during the load wait for it.
     ///
+    /// # Errors
+    ///
+    /// That of the load, at every call.
+    ///
     /// # Panics
     ///
     /// If the load panicked.
-    pub fn get(&self) -> Result<&T, &Error> {
+    pub fn get(&self) -> Result<&T, &crate::error::Error> {
         self.0.as_ref()
     }
 }
