@@ -38,6 +38,7 @@ Examples:
     #[command(after_help = "\
 An argument is an integer (42, -1, 0xff), a double (2.0, 1e-3) or else a string.
 A prefix settles it: int:7, float:2, f32:0.5, str:42. A null pointer is 0.
+A word that looks like an option needs its prefix: int:-0x10, float:-1e-3, str:-v.
 
 Examples:
   sograft call libz.so.1 zlibVersion --returns str
@@ -142,7 +143,7 @@ pub struct Call {
     #[command(flatten)]
     pub load: Load,
     /// The function's name, or NAME@VERSION
-    pub function: String,
+    pub function: OsString,
     /// Integers, floats and strings
     #[arg(value_name = "ARG", allow_negative_numbers = true)]
     pub args: Vec<OsString>,
@@ -216,7 +217,7 @@ pub struct Inspect {
     pub file: PathBuf,
     /// The image to read in a universal Mach-O file [default: the first]
     #[arg(long, value_name = "NAME")]
-    pub arch: Option<String>,
+    pub machine: Option<String>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,

@@ -27,9 +27,10 @@ pub fn call(call: &Call) -> Outcome {
 
     // SAFETY: the user vouches for the function, its arguments and the type of its result.
     let result = unsafe {
-        let function = *match call.function.split_once('@') {
-            Some((name, version)) => library.sym_version(name, version.trim_start_matches('@'))?,
-            None => library.sym::<*mut c_void>(&call.function)?,
+        let mut parts = call.function.as_bytes().split(|&byte| byte == b'@');
+        let function = *match (parts.next(), parts.next_back()) {
+            (Some(name), Some(version)) => library.sym_version(name, version)?,
+            _ => library.sym::<*mut c_void>(&call.function)?,
         };
         let word = || frame.call::<u64>(function);
         let double = || frame.call::<f64>(function);
@@ -43,7 +44,8 @@ pub fn call(call: &Call) -> Outcome {
             Returns::F32 => format!("{:?}\n", frame.call::<f32>(function)).into_bytes(),
             Returns::Str => match word() as *const c_char {
                 text if text.is_null() => {
-                    return Err(format!("{} returned a null pointer", call.function).into());
+                    let function = Text::from(&*call.function);
+                    return Err(format!("{function} returned a null pointer").into());
                 }
                 text => [CStr::from_ptr(text).to_bytes(), b"\n"].concat(),
             },

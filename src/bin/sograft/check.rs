@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use goblin::elf::Elf;
+use goblin::elf::dynamic::DT_SONAME;
 
 use crate::args::Check;
+use crate::dynamic::Tables;
 use crate::text::Text;
 use crate::{Outcome, file};
 
@@ -36,6 +37,8 @@ pub fn check(check: &Check) -> Outcome {
 
 /// A file that cannot be read as ELF has no SONAME to match.
 fn is_named_after_its_soname(path: &Path) -> bool {
-    let soname = file::parse(path, |bytes| Ok(Elf::parse(bytes)?.soname.map(Text::from)));
+    let soname = file::parse(path, |bytes| {
+        Ok(Tables::parse(bytes)?.names(DT_SONAME).next())
+    });
     matches!(soname, Ok(Some(soname)) if path.file_name().map(Text::from).as_ref() == Some(&soname))
 }

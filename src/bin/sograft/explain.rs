@@ -6,75 +6,52 @@ use serde::Serialize;
 
 use crate::args::Explain;
 use crate::inspect::{self, Export};
-use crate::output::{self, BAD, BOLD, DIM, GOOD, Report};
-use crate::survey::{Binding, Survey};
+use crate::output::{BAD, BOLD, DIM, GOOD, Report};
+use crate::survey::{Binding, Summary, Survey};
 use crate::text::Text;
 use crate::{Outcome, file};
 
 pub fn explain(explain: &Explain) -> Outcome {
-    let mut survey = Survey::of(&explain.lib, &explain.search);
-    let library = Text::from(&*explain.lib);
+    let survey = Survey::of(&explain.lib, &explain.search);
     let Some(query) = explain.symbol.as_deref().map(Text::from) else {
-        let verdict = Verdict::new(library, &survey);
+        let bound = survey.bindings.iter().filter(|it| it.provider.is_some());
+        let verdict = Verdict {
+            summary: survey.summary(),
+            symbols_bound: bound.count(),
+        };
         verdict.print(explain.json)?;
-        return Ok((!verdict.loads).into());
+        return Ok((!verdict.summary.loads).into());
     };
 
-    let error = survey.error.take();
     let uses = Uses::new(&query, &survey);
-    if uses.references.is_empty() && uses.definitions.is_empty() {
-        let absent = || format!("nothing in {library} or its dependencies defines or uses {query}");
-        return Err(error.map_or_else(|| absent().into(), Into::into));
-    }
     uses.print(explain.json)?;
-    let is_unbound = uses.references.iter().any(|bound| bound.provider.is_none());
-    Ok(is_unbound.into())
+    // Without all of the files, the answer may be a part of the truth.
+    survey.require_files()?;
+    if uses.references.is_empty() && uses.definitions.is_empty() {
+        let library = uses.summary.library;
+        let absent = format!("nothing in {library} or its dependencies defines or uses {query}");
+        return Err(absent.into());
+    }
+    let mut references = uses.references.iter();
+    Ok(references.any(|it| it.binding.provider.is_none()).into())
 }
 
 #[derive(Serialize)]
-struct Verdict {
-    library: Text,
-    loads: bool,
-    libraries: usize,
-    bindings: usize,
-    missing_libraries: Vec<Text>,
-    missing_symbols: Vec<Text>,
-    error: Option<String>,
+struct Verdict<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    symbols_bound: usize,
 }
 
-impl Verdict {
-    fn new(library: Text, survey: &Survey) -> Verdict {
-        let error = survey.error.as_ref();
-        let bound = survey
-            .bindings
-            .iter()
-            .filter(|bound| bound.provider.is_some());
-        Verdict {
-            library,
-            loads: error.is_none(),
-            libraries: survey.files().len(),
-            bindings: bound.count(),
-            missing_libraries: survey.missing_libraries(),
-            missing_symbols: error.map(output::missing_symbols).unwrap_or_default(),
-            error: error.map(|error| output::describe(error).join("\n")),
-        }
-    }
-}
-
-impl Report for Verdict {
+impl Report for Verdict<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Verdict {
-            library,
-            libraries,
-            bindings,
-            ..
-        } = self;
-        match &self.error {
+        let (library, files) = (self.summary.library, self.summary.libraries.len());
+        match &self.summary.error {
             Some(error) => writeln!(out, "{BAD}{library} will not load{BAD:#}\n{error}"),
             None => writeln!(
                 out,
-                "{GOOD}{library} will load{GOOD:#}; files: {libraries}, \
-                 references bound: {bindings}"
+                "{GOOD}{library} will load{GOOD:#}; libraries: {files}, symbols bound: {}",
+                self.symbols_bound
             ),
         }
     }
@@ -82,9 +59,18 @@ impl Report for Verdict {
 
 #[derive(Serialize)]
 struct Uses<'a> {
-    references: Vec<&'a Binding>,
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    references: Vec<Reference<'a>>,
     /// In the order in which a lookup through the library meets them.
     definitions: Vec<Definition<'a>>,
+}
+
+#[derive(Serialize)]
+struct Reference<'a> {
+    #[serde(flatten)]
+    binding: &'a Binding,
+    demangled: Option<Text>,
 }
 
 #[derive(Serialize)]
@@ -96,20 +82,24 @@ struct Definition<'a> {
 
 impl<'a> Uses<'a> {
     fn new(query: &Text, survey: &'a Survey) -> Uses<'a> {
-        let references = survey.bindings.iter();
+        let summary = survey.summary();
+        let bindings = survey.bindings.iter().filter(|it| it.name.is_called(query));
+        let references = bindings.map(|binding| Reference {
+            binding,
+            demangled: binding.name.demangled(),
+        });
         let mut definitions = Vec::new();
         // A library that the libc bridge stands in for has a bare name, and no file.
         let has_a_file = |library: &&Text| library.as_path().components().count() > 1;
-        for library in survey.files().into_iter().filter(has_a_file) {
+        for library in summary.libraries.iter().copied().filter(has_a_file) {
             let exports = file::parse(library.as_path(), inspect::elf::exports_of);
             let exports = exports.unwrap_or_default().into_iter();
             let named = exports.filter(|export| export.name.is_called(query));
             definitions.extend(named.map(|export| Definition { library, export }));
         }
         Uses {
-            references: references
-                .filter(|bound| bound.symbol.is_called(query))
-                .collect(),
+            summary,
+            references: references.collect(),
             definitions,
         }
     }
@@ -117,16 +107,17 @@ impl<'a> Uses<'a> {
 
 impl Report for Uses<'_> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        for reference in &self.references {
-            let (library, symbol) = (&reference.library, reference.symbol.readable());
-            let version = reference.version.as_ref().map(|name| format!("@{name}"));
+        for Reference { binding, demangled } in &self.references {
+            let library = &binding.library;
+            let symbol = demangled.as_ref().unwrap_or(&binding.name);
+            let version = binding.version.as_ref().map(|name| format!("@{name}"));
             let version = version.unwrap_or_default();
             writeln!(out, "{library} uses {BOLD}{symbol}{version}{BOLD:#}")?;
-            match &reference.provider {
+            match &binding.provider {
                 Some(provider) => writeln!(out, "  {GOOD}binds to{GOOD:#} {provider}")?,
                 None => writeln!(out, "  {BAD}finds no definition{BAD:#}")?,
             }
-            for shadowed in &reference.shadows {
+            for shadowed in &binding.shadows {
                 writeln!(out, "  {DIM}shadows{DIM:#} {shadowed}")?;
             }
         }

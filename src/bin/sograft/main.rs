@@ -9,6 +9,7 @@ mod args;
 #[allow(unsafe_code)]
 mod call;
 mod check;
+mod dynamic;
 mod explain;
 #[allow(unsafe_code)]
 mod file;

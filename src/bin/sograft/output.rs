@@ -18,13 +18,13 @@ pub trait Report: Serialize {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()>;
 
     fn print(&self, json: bool) -> io::Result<()> {
-        print(|out| match json {
-            true => {
-                serde_json::to_writer_pretty(&mut *out, self)?;
-                writeln!(out)
-            }
-            false => self.write_text(out),
-        })
+        if !json {
+            return print(|out| self.write_text(out));
+        }
+        // Not through `print`, whose filter would drop a DEL from a name.
+        let mut text = serde_json::to_vec_pretty(self)?;
+        text.push(b'\n');
+        io::stdout().write_all(&text)
     }
 }
 
@@ -38,21 +38,15 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
 }
 
 /// An error's message, followed by the source names of the mangled symbols that it misses.
-pub fn describe(error: &(dyn Error + 'static)) -> Vec<String> {
+pub fn describe(error: &(dyn Error + 'static)) -> String {
     let message = error.to_string();
-    let mut lines: Vec<_> = message
-        .lines()
-        .map(|line| Text::from(line).to_string())
-        .collect();
-    let missing = error.downcast_ref::<sograft::Error>().map(missing_symbols);
+    let mut lines = Vec::from_iter(message.lines().map(|line| Text::from(line).to_string()));
+    let missing = error.downcast_ref().map(missing_symbols);
     for symbol in missing.unwrap_or_default() {
-        lines.extend(
-            symbol
-                .demangled()
-                .map(|source| format!("  {symbol} is {source}")),
-        );
+        let source = symbol.demangled();
+        lines.extend(source.map(|source| format!("  {symbol} is {source}")));
     }
-    lines
+    lines.join("\n")
 }
 
 pub fn missing_symbols(error: &sograft::Error) -> Vec<Text> {
@@ -61,5 +55,5 @@ pub fn missing_symbols(error: &sograft::Error) -> Vec<Text> {
 
 pub fn complain(error: &(dyn Error + 'static)) {
     // With standard error gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "{}", describe(error).join("\n"));
+    let _ = writeln!(io::stderr(), "{}", describe(error));
 }

@@ -33,8 +33,9 @@ pub fn trace(trace: &Trace) -> Outcome {
     match &trace.chrome {
         Some(path) => {
             let events: Vec<_> = profile.spans().iter().map(chrome_event).collect();
-            fs::write(path, json!({ "traceEvents": events }).to_string())
-                .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            fs::write(path, json!({ "traceEvents": events }).to_string()).map_err(|error| {
+                format!("cannot write {}: {error}", Text::from(path.as_os_str()))
+            })?;
         }
         None => Times::new(&profile, open, close).print(trace.json)?,
     }
@@ -45,15 +46,11 @@ fn micros(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 
-fn name(phase: Phase) -> String {
-    format!("{phase:?}").to_lowercase()
-}
-
 fn chrome_event(span: &Span) -> Value {
     let library = Text::from(&*span.library);
     json!({
-        "name": format!("{} {library}", name(span.phase)),
-        "cat": name(span.phase),
+        "name": format!("{} {library}", span.phase),
+        "cat": span.phase.to_string(),
         "ph": "X",
         "ts": micros(span.start),
         "dur": micros(span.duration),
@@ -69,7 +66,8 @@ struct Times {
     close_us: f64,
     files_tried: usize,
     symbols_bound: usize,
-    total: Vec<Cell>,
+    /// The sums over all libraries.
+    phases: Vec<Cell>,
     libraries: Vec<Row>,
 }
 
@@ -82,16 +80,16 @@ struct Row {
 #[derive(Serialize)]
 struct Cell {
     phase: String,
-    us: f64,
+    time_us: f64,
     count: usize,
 }
 
 impl Times {
     fn new(profile: &Profile, open: Duration, close: Duration) -> Times {
         let cells = |total: &dyn Fn(Phase) -> sograft::Total| {
-            let cell = |phase| Cell {
-                phase: name(phase),
-                us: micros(total(phase).time),
+            let cell = |phase: Phase| Cell {
+                phase: phase.to_string(),
+                time_us: micros(total(phase).time),
                 count: total(phase).count,
             };
             Vec::from(PHASES.map(cell))
@@ -105,7 +103,7 @@ impl Times {
             close_us: micros(close),
             files_tried: profile.files_tried(),
             symbols_bound: profile.symbols_bound(),
-            total: cells(&|phase| profile.total(phase)),
+            phases: cells(&|phase| profile.total(phase)),
             libraries: profile.libraries().into_iter().map(row).collect(),
         }
     }
@@ -119,8 +117,8 @@ impl Report for Times {
                 .map(|cell| format!("{:>11}", show(cell)))
                 .collect()
         };
-        let time = |cell: &Cell| format!("{:.1}", cell.us);
-        let heading = columns(&self.total, |cell| cell.phase.clone());
+        let time = |cell: &Cell| format!("{:.1}", cell.time_us);
+        let heading = columns(&self.phases, |cell| cell.phase.clone());
         writeln!(out, "{BOLD}{heading}  library{BOLD:#}")?;
         for row in &self.libraries {
             writeln!(out, "{}  {}", columns(&row.phases, time), row.library)?;
@@ -128,12 +126,12 @@ impl Report for Times {
         writeln!(
             out,
             "{BOLD}{}  total, µs{BOLD:#}",
-            columns(&self.total, time)
+            columns(&self.phases, time)
         )?;
         writeln!(
             out,
             "{}  count",
-            columns(&self.total, |cell| cell.count.to_string())
+            columns(&self.phases, |cell| cell.count.to_string())
         )?;
         writeln!(
             out,

@@ -4,19 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use serde::Serialize;
-use sograft::ErrorKind;
 
 use crate::Outcome;
 use crate::args::Tree;
 use crate::output::{self, BAD, BOLD, DIM, Report};
-use crate::survey::{Edge, Survey};
+use crate::survey::{Edge, Summary, Survey, Why};
 use crate::text::Text;
 
 pub fn tree(tree: &Tree) -> Outcome {
     let survey = Survey::of(&tree.lib, &tree.search);
     let graph = Graph {
-        libraries: survey.files(),
-        missing: survey.missing_libraries(),
+        summary: survey.summary(),
         edges: &survey.edges,
         all_tried: tree.tried,
     };
@@ -24,17 +22,13 @@ pub fn tree(tree: &Tree) -> Outcome {
         true => output::print(|out| graph.write_dot(out))?,
         false => graph.print(tree.json)?,
     }
-    match survey.error {
-        // As for ldd, the files are the question. A plugin may expect symbols from its program.
-        Some(error) if error.kind() != ErrorKind::MissingSymbols => Err(error.into()),
-        _ => Ok(0),
-    }
+    survey.require_files()
 }
 
 #[derive(Serialize)]
 struct Graph<'a> {
-    libraries: Vec<&'a Text>,
-    missing: Vec<Text>,
+    #[serde(flatten)]
+    summary: Summary<'a>,
     edges: &'a [Edge],
     #[serde(skip)]
     all_tried: bool,
@@ -57,7 +51,7 @@ impl Report for Graph<'_> {
             .collect();
         while let Some(((edge, is_first), branch, indent)) = stack.pop() {
             write!(out, "{branch}")?;
-            let (name, rule) = (&edge.name, edge.rule.as_deref().unwrap_or_default());
+            let (name, rule) = (&edge.name, rule(edge));
             match &edge.path {
                 None => writeln!(out, "{BAD}{name} => {}{BAD:#}", self.fault(edge))?,
                 Some(_) if !is_first => writeln!(out, "{DIM}{name} (listed elsewhere){DIM:#}")?,
@@ -87,7 +81,7 @@ impl Report for Graph<'_> {
 impl Graph<'_> {
     /// What went wrong with an edge that has no path. The error gives the details.
     fn fault(&self, edge: &Edge) -> &'static str {
-        match self.missing.contains(&edge.name) {
+        match self.summary.missing_libraries.contains(&edge.name) {
             true => "not found",
             false => "unusable",
         }
@@ -114,12 +108,16 @@ impl Graph<'_> {
                 )?;
             }
             if let Some(parent) = edge.needed_by.as_ref().and_then(|path| nodes.get(path)) {
-                let rule = edge.rule.as_deref().unwrap_or_default();
+                let rule = rule(edge);
                 writeln!(out, r#"  n{parent} -> n{node} [label="{rule}"];"#)?;
             }
         }
         writeln!(out, "}}")
     }
+}
+
+fn rule(edge: &Edge) -> String {
+    edge.rule.as_ref().map(Why::to_string).unwrap_or_default()
 }
 
 /// Graphviz reads backslash escapes and HTML entities inside a quoted label.

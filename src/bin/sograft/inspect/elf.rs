@@ -3,129 +3,79 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use goblin::container::{Container, Ctx};
 use goblin::elf::dynamic::*;
 use goblin::elf::header::{EM_AARCH64, machine_to_str};
 use goblin::elf::program_header::*;
-use goblin::elf::section_header::*;
+use goblin::elf::section_header::SHN_UNDEF;
 use goblin::elf::sym::*;
-use goblin::elf::symver::{VER_FLG_BASE, VerdefSection, VerneedSection, VersymSection};
+use goblin::elf::symver::VER_FLG_BASE;
 use goblin::elf::{Elf, reloc};
 use serde::Serialize;
 
 use super::{Export, Image, field};
+use crate::dynamic::Tables;
 use crate::file::Parsed;
 use crate::text::{Text, list};
 
 pub(super) fn read(bytes: &[u8]) -> Parsed<Image> {
-    let elf = parse(bytes)?;
-    let texts = |names: &[&str]| names.iter().copied().map(Text::from).collect();
+    let tables = Tables::parse(bytes)?;
     Ok(Image {
-        format: if elf.is_64 { "ELF64" } else { "ELF32" },
-        machine: machine_to_str(elf.header.e_machine),
-        name: elf.soname.map(Text::from),
-        dependencies: texts(&elf.libraries),
-        exports: exports(&elf),
+        format: if tables.elf.is_64 { "ELF64" } else { "ELF32" },
+        machine: machine_to_str(tables.elf.header.e_machine).to_lowercase(),
+        name: tables.names(DT_SONAME).next(),
+        dependencies: tables.names(DT_NEEDED).collect(),
+        exports: exports(&tables),
         elf: Some(Details {
-            rpath: texts(&elf.rpaths),
-            runpath: texts(&elf.runpaths),
-            defined_versions: defined_versions(&elf).into_values().collect(),
-            needed_versions: needed_versions(&elf),
-            tls: Tls::of(&elf),
-            hardening: Hardening::of(&elf, bytes),
+            rpath: tables.names(DT_RPATH).collect(),
+            runpath: tables.names(DT_RUNPATH).collect(),
+            defined_versions: defined_versions(&tables).into_values().collect(),
+            needed_versions: needed_versions(&tables),
+            tls: Tls::of(&tables),
+            hardening: Hardening::of(&tables, bytes),
         }),
         ..Image::default()
     })
 }
 
 pub fn exports_of(bytes: &[u8]) -> Parsed<Vec<Export>> {
-    Ok(exports(&parse(bytes)?))
-}
-
-/// Parses a file, with versions from its dynamic section: a library needs no section headers.
-fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
-    let mut elf = Elf::parse(bytes)?;
-    let table = |sh_type, address_tag, count_tag| {
-        let address = tag(&elf, address_tag)?;
-        let mut segments = elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
-        segments.find_map(|segment| {
-            let skipped = address.checked_sub(segment.p_vaddr)?;
-            Some(SectionHeader {
-                sh_type,
-                sh_offset: segment.p_offset.checked_add(skipped)?,
-                sh_size: segment
-                    .p_filesz
-                    .checked_sub(skipped)
-                    .filter(|&size| size > 0)?,
-                sh_info: tag(&elf, count_tag).unwrap_or(0) as u32,
-                ..SectionHeader::default()
-            })
-        })
-    };
-    let tables = [
-        table(SHT_GNU_VERSYM, DT_VERSYM, DT_NULL),
-        table(SHT_GNU_VERDEF, DT_VERDEF, DT_VERDEFNUM),
-        table(SHT_GNU_VERNEED, DT_VERNEED, DT_VERNEEDNUM),
-    ];
-    let tables: Vec<_> = tables.into_iter().flatten().collect();
-    let container: Container = elf.header.container()?;
-    let context = Ctx::new(container, elf.header.endianness()?);
-    elf.versym = VersymSection::parse(bytes, &tables, context)?;
-    elf.verdef = VerdefSection::parse(bytes, &tables, context)?;
-    elf.verneed = VerneedSection::parse(bytes, &tables, context)?;
-    Ok(elf)
-}
-
-fn tag(elf: &Elf<'_>, wanted: u64) -> Option<u64> {
-    let mut entries = elf.dynamic.as_ref()?.dyns.iter();
-    entries
-        .find(|entry| entry.d_tag == wanted)
-        .map(|entry| entry.d_val)
-}
-
-fn has_flag(elf: &Elf<'_>, flags_tag: u64, flag: u64) -> bool {
-    tag(elf, flags_tag).is_some_and(|flags| flags & flag != 0)
+    Ok(exports(&Tables::parse(bytes)?))
 }
 
 fn segment<'a>(elf: &'a Elf<'_>, kind: u32) -> Option<&'a ProgramHeader> {
     elf.program_headers.iter().find(|it| it.p_type == kind)
 }
 
-fn string<'a>(elf: &Elf<'a>, offset: usize) -> &'a str {
-    elf.dynstrtab.get_at(offset).unwrap_or_default()
-}
-
 /// By version index, without the one that only names the file.
-fn defined_versions(elf: &Elf<'_>) -> BTreeMap<u16, Text> {
-    let versions = elf.verdef.iter().flatten();
+fn defined_versions(tables: &Tables<'_>) -> BTreeMap<u16, Text> {
+    let versions = tables.elf.verdef.iter().flatten();
     let versions = versions.filter(|version| version.vd_flags & VER_FLG_BASE == 0);
     let named = versions.filter_map(|version| {
         let name = version.iter().next()?.vda_name;
-        Some((version.vd_ndx, string(elf, name).into()))
+        Some((version.vd_ndx, tables.string(name).into()))
     });
     named.collect()
 }
 
-fn needed_versions(elf: &Elf<'_>) -> Vec<Needed> {
-    let files = elf.verneed.iter().flatten();
+fn needed_versions(tables: &Tables<'_>) -> Vec<Needed> {
+    let files = tables.elf.verneed.iter().flatten();
     let needed = files.map(|file| Needed {
-        library: string(elf, file.vn_file).into(),
+        library: tables.string(file.vn_file).into(),
         versions: file
             .iter()
-            .map(|it| string(elf, it.vna_name).into())
+            .map(|it| tables.string(it.vna_name).into())
             .collect(),
     });
     needed.collect()
 }
 
-fn exports(elf: &Elf<'_>) -> Vec<Export> {
-    let versions = defined_versions(elf);
+fn exports(tables: &Tables<'_>) -> Vec<Export> {
+    let (elf, versions) = (&tables.elf, defined_versions(tables));
     let export = |(index, symbol): (usize, Sym)| {
         let is_defined = symbol.st_shndx != SHN_UNDEF as usize && symbol.st_bind() != STB_LOCAL;
         if !is_defined || !matches!(symbol.st_visibility(), STV_DEFAULT | STV_PROTECTED) {
             return None;
         }
-        let mut export = Export::new(string(elf, symbol.st_name));
+        let mut export = Export::new(tables.string(symbol.st_name));
         if let Some(entry) = elf.versym.as_ref().and_then(|table| table.get_at(index)) {
             export.version = versions.get(&entry.version()).cloned();
             export.hidden = entry.is_hidden();
@@ -161,14 +111,14 @@ struct Needed {
 
 #[derive(Serialize)]
 struct Tls {
-    bytes: u64,
+    size: u64,
     align: u64,
     /// How the library's code reaches thread-local variables, its own or those of others.
     models: BTreeSet<&'static str>,
 }
 
 impl Tls {
-    fn of(elf: &Elf<'_>) -> Tls {
+    fn of(tables: &Tables<'_>) -> Tls {
         // Every psABI builds the names of its TLS relocations from the same stems.
         const MODELS: [(&str, &str); 4] = [
             ("_DTPMOD", "dynamic"),
@@ -176,15 +126,15 @@ impl Tls {
             ("_TPOFF", "initial-exec"),
             ("_TPREL", "initial-exec"),
         ];
-        let tables = [&elf.dynrelas, &elf.dynrels, &elf.pltrelocs];
-        let kinds: BTreeSet<_> = tables.into_iter().flatten().map(|it| it.r_type).collect();
+        let elf = &tables.elf;
+        let kinds: BTreeSet<_> = tables.relocations().map(|it| it.r_type).collect();
         let models = kinds.into_iter().filter_map(|kind| {
             let name = reloc::r_to_str(kind, elf.header.e_machine);
             Some(MODELS.iter().find(|(stem, _)| name.contains(stem))?.1)
         });
         let block = segment(elf, PT_TLS);
         Tls {
-            bytes: block.map_or(0, |block| block.p_memsz),
+            size: block.map_or(0, |block| block.p_memsz),
             align: block.map_or(0, |block| block.p_align),
             models: models.collect(),
         }
@@ -203,11 +153,13 @@ struct Hardening {
 }
 
 impl Hardening {
-    fn of(elf: &Elf<'_>, bytes: &[u8]) -> Hardening {
-        let binds_now = tag(elf, DT_BIND_NOW).is_some()
-            || has_flag(elf, DT_FLAGS, DF_BIND_NOW)
-            || has_flag(elf, DT_FLAGS_1, DF_1_NOW);
-        let names = || elf.dynsyms.iter().map(|symbol| string(elf, symbol.st_name));
+    fn of(tables: &Tables<'_>, bytes: &[u8]) -> Hardening {
+        let elf = &tables.elf;
+        let has_flag = |tag, flag| tables.value(tag).is_some_and(|flags| flags & flag != 0);
+        let binds_now = tables.value(DT_BIND_NOW).is_some()
+            || has_flag(DT_FLAGS, DF_BIND_NOW)
+            || has_flag(DT_FLAGS_1, DF_1_NOW);
+        let names = || tables.symbol_names();
         let is_writable_code =
             |it: &ProgramHeader| it.p_type == PT_LOAD && it.is_write() && it.is_executable();
         Hardening {
@@ -222,9 +174,9 @@ impl Hardening {
                 ProgramHeader::is_executable,
             ),
             writable_code: elf.program_headers.iter().any(is_writable_code),
-            text_relocations: tag(elf, DT_TEXTREL).is_some() || has_flag(elf, DT_FLAGS, DF_TEXTREL),
-            stack_protector: names().any(|name| name == "__stack_chk_fail"),
-            fortified: names().any(|name| name.starts_with("__") && name.ends_with("_chk")),
+            text_relocations: tables.value(DT_TEXTREL).is_some() || has_flag(DT_FLAGS, DF_TEXTREL),
+            stack_protector: names().any(|name| name == b"__stack_chk_fail"),
+            fortified: names().any(|name| name.starts_with(b"__") && name.ends_with(b"_chk")),
             control_flow: control_flow(elf, bytes),
         }
     }
@@ -274,16 +226,16 @@ impl Details {
             )?;
         }
         let Tls {
-            bytes,
+            size,
             align,
             models,
         } = &self.tls;
-        match (bytes, list(models)) {
+        match (size, list(models)) {
             (0, models) => field(out, "tls", format_args!("no block; access: {models}"))?,
             (_, models) => field(
                 out,
                 "tls",
-                format_args!("{bytes} bytes aligned to {align}; access: {models}"),
+                format_args!("{size} bytes aligned to {align}; access: {models}"),
             )?,
         }
         let hardening = &self.hardening;

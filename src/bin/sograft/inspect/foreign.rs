@@ -17,7 +17,7 @@ pub(super) fn read_pe(bytes: &[u8]) -> Parsed<Image> {
     let names = pe.exports.iter().filter_map(|export| export.name);
     Ok(Image {
         format: if pe.is_64 { "PE32+" } else { "PE32" },
-        machine: machine_to_str(pe.header.coff_header.machine),
+        machine: machine_to_str(pe.header.coff_header.machine).to_lowercase(),
         name: pe.name.map(Text::from),
         dependencies: pe.libraries.iter().copied().map(Text::from).collect(),
         exports: names.map(Export::new).collect(),
@@ -51,7 +51,7 @@ fn read_mach_image(image: &MachO<'_>) -> Parsed<Image> {
     let machine = get_arch_name_from_types(image.header.cputype(), image.header.cpusubtype());
     Ok(Image {
         format: "Mach-O",
-        machine: machine.unwrap_or("unknown"),
+        machine: machine.unwrap_or("unknown").into(),
         name: image.name.map(Text::from),
         // goblin puts the image itself first.
         dependencies: image.libs.iter().skip(1).copied().map(Text::from).collect(),

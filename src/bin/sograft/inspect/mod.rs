@@ -16,14 +16,16 @@ use crate::output::{BOLD, DIM, Report};
 use crate::text::{Text, list};
 
 pub fn inspect(inspect: &Inspect) -> Outcome {
-    let image = file::parse(&inspect.file, |bytes| read(bytes, inspect.arch.as_deref()));
+    let image = file::parse(&inspect.file, |bytes| {
+        read(bytes, inspect.machine.as_deref())
+    });
     let path = Text::from(inspect.file.as_os_str());
     let image = image.map_err(|cause| format!("cannot inspect {path}: {cause}"))?;
     image.print(inspect.json)?;
     Ok(0)
 }
 
-fn read(bytes: &[u8], arch: Option<&str>) -> Parsed<Image> {
+fn read(bytes: &[u8], machine: Option<&str>) -> Parsed<Image> {
     let hint = bytes.first_chunk().map(goblin::peek_bytes).transpose()?;
     let images = match hint {
         Some(Hint::Elf(_)) => vec![elf::read(bytes)?],
@@ -31,14 +33,13 @@ fn read(bytes: &[u8], arch: Option<&str>) -> Parsed<Image> {
         Some(Hint::Mach(_) | Hint::MachFat(_)) => foreign::read_mach(bytes)?,
         _ => return Err("not an ELF, PE or Mach-O file".into()),
     };
-    let machines: Vec<_> = images.iter().map(|image| image.machine).collect();
-    let is_wanted =
-        |image: &Image| arch.is_none_or(|arch| arch.eq_ignore_ascii_case(image.machine));
+    let machines: Vec<_> = images.iter().map(|image| image.machine.clone()).collect();
+    let is_wanted = |image: &Image| machine.is_none_or(|machine| machine == image.machine);
     let image = images.into_iter().find(is_wanted);
     let mut image = image.ok_or_else(|| format!("it has images for {}", list(&machines)))?;
     image.other_machines = machines
         .into_iter()
-        .filter(|&name| name != image.machine)
+        .filter(|name| *name != image.machine)
         .collect();
     image.exports.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(image)
@@ -47,10 +48,9 @@ fn read(bytes: &[u8], arch: Option<&str>) -> Parsed<Image> {
 #[derive(Default, Serialize)]
 struct Image {
     format: &'static str,
-    machine: &'static str,
+    machine: String,
     /// The rest of a universal Mach-O file.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    other_machines: Vec<&'static str>,
+    other_machines: Vec<String>,
     name: Option<Text>,
     dependencies: Vec<Text>,
     #[serde(flatten)]
@@ -70,8 +70,8 @@ pub struct Export {
 }
 
 impl Export {
-    fn new(name: &str) -> Export {
-        let name = Text::from(name);
+    fn new(name: impl Into<Text>) -> Export {
+        let name = name.into();
         Export {
             demangled: name.demangled(),
             name,
