@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::process::Command;
 
-use common::{Host, Scratch, fixture, run, run_for, tool_path};
+use common::{Host, Scratch, fixture, run, tool_path};
 
 fn check(case: &str, host: Host) {
     let source = fixture("cases").join(case.replace('_', "-"));
@@ -22,7 +22,7 @@ fn check(case: &str, host: Host) {
 
     let mut command = host.command();
     command.args(["run", "./main.so"]);
-    let finished = run_for(command.current_dir(scratch.path()), 20);
+    let finished = run(command.current_dir(scratch.path()));
     if host == Host::System && source.join("beyond-glibc").exists() {
         // That glibc 2.36 fails these shows that they can fail. Later releases mend some.
         let version = run(Command::new("getconf").arg("GNU_LIBC_VERSION")).success();

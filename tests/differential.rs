@@ -6,13 +6,12 @@
 
 mod common;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::fs;
 use std::ptr::NonNull;
 
+use common::usage::{ALLOCATIONS, Counting};
 use common::{BENCHMARK_LIBRARIES, in_fresh_process};
 use goblin::elf::{Elf, section_header::SHN_UNDEF, sym};
 use sograft::Library;
@@ -144,49 +143,33 @@ agrees_with_dlsym! {
     llvm_agrees_with_dlsym 5
 }
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every request goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
 #[test]
 #[ignore = "needs the six benchmark libraries; run by scripts/test"]
 fn hits_and_misses_allocate_nothing() {
-    for name in BENCHMARK_LIBRARIES {
-        let at_start = ALLOCATIONS.get();
-        let (library, exports) = open(name);
-        let names = exports.iter().map(|export| export.name.to_str().unwrap());
-        let absent: Vec<_> = names.clone().map(|name| format!("{name}_absent")).collect();
-        let mut present = Vec::with_capacity(exports.len());
-        let before = ALLOCATIONS.get();
-        assert!(before > at_start, "the allocator does not count");
+    in_fresh_process(|| {
+        for name in BENCHMARK_LIBRARIES {
+            let at_start = ALLOCATIONS.get();
+            let (library, exports) = open(name);
+            let names = exports.iter().map(|export| export.name.to_str().unwrap());
+            let absent: Vec<_> = names.clone().map(|name| format!("{name}_absent")).collect();
+            let mut present = Vec::with_capacity(exports.len());
+            let before = ALLOCATIONS.get();
+            assert!(before > at_start, "the allocator does not count");
 
-        present.extend(names.filter(|name| library.address(name).is_some()));
-        // Enough rounds for any index that is built on demand.
-        for _ in 0..2 + 20_000 / exports.len() {
-            for name in &present {
-                // SAFETY: the address is not used.
-                assert!(unsafe { library.sym::<*const c_void>(name) }.is_ok());
+            present.extend(names.filter(|name| library.address(name).is_some()));
+            // Enough rounds for any index that is built on demand.
+            for _ in 0..2 + 20_000 / exports.len() {
+                for name in &present {
+                    // SAFETY: the address is not used.
+                    assert!(unsafe { library.sym::<*const c_void>(name) }.is_ok());
+                }
+                assert!(absent.iter().all(|name| library.address(name).is_none()));
             }
-            assert!(absent.iter().all(|name| library.address(name).is_none()));
+            assert_eq!(ALLOCATIONS.get(), before, "{name}");
+            assert!(present.len() > 50);
         }
-        assert_eq!(ALLOCATIONS.get(), before, "{name}");
-        assert!(present.len() > 50);
-    }
+    });
 }

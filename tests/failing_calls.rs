@@ -6,12 +6,13 @@
 
 mod common;
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering::SeqCst};
 use std::{env, fs, io, mem, thread};
 
+use common::usage::{Counting, HEAP_BYTES, mapping_sizes};
 use common::{Scratch, fixture, in_fresh_process_with};
 use sograft::{Library, Options, Source};
 
@@ -29,23 +30,19 @@ const CANNOT_FAIL: [i64; 6] = [
 static COUNTDOWN: AtomicI64 = AtomicI64::new(0);
 static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 static FAILED_CALL: AtomicI32 = AtomicI32::new(-1);
-/// Bytes that the opening thread has allocated and not freed.
-static HEAP: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static IS_OPENER: Cell<bool> = const { Cell::new(false) });
 
-/// Counts the heap, and spares the calls that `malloc` makes, whose failure aborts any Rust
-/// program.
-struct Counting;
+/// Spares the calls that `malloc` makes, whose failure aborts any Rust program.
+struct Sparing;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: Sparing = Sparing;
 
-fn counted<T>(change: usize, work: impl FnOnce() -> T) -> T {
+fn spared<T>(work: impl FnOnce() -> T) -> T {
     if !IS_OPENER.get() {
         return work();
     }
-    HEAP.fetch_add(change, SeqCst);
     let was_counting = IS_COUNTING.swap(false, SeqCst);
     let result = work();
     IS_COUNTING.store(was_counting, SeqCst);
@@ -53,17 +50,15 @@ fn counted<T>(change: usize, work: impl FnOnce() -> T) -> T {
 }
 
 // SAFETY: it passes every request on.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for Sparing {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        counted(layout.size(), || unsafe { System.alloc(layout) })
+        spared(|| unsafe { Counting.alloc(layout) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise.
-        counted(layout.size().wrapping_neg(), || unsafe {
-            System.dealloc(block, layout)
-        })
+        spared(|| unsafe { Counting.dealloc(block, layout) })
     }
 }
 
@@ -129,20 +124,10 @@ fn answer_calls(listener: i32) {
 
 /// Mapped bytes, descriptors, heap bytes and static TLS bytes.
 fn resources() -> [usize; 4] {
-    let heap = HEAP.load(SeqCst);
-    let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let sizes = maps
-        .lines()
-        .filter(|line| !line.ends_with("[heap]"))
-        .map(|line| {
-            let mut ends = line
-                .split(['-', ' '])
-                .map(|end| usize::from_str_radix(end, 16).unwrap());
-            let start = ends.next().unwrap();
-            ends.next().unwrap() - start
-        });
+    let heap = HEAP_BYTES.get();
+    let mapped = mapping_sizes().iter().sum();
     let descriptors = fs::read_dir("/proc/self/fd").unwrap().count();
-    [sizes.sum(), descriptors, heap, sograft::static_tls().used]
+    [mapped, descriptors, heap, sograft::static_tls().used]
 }
 
 /// Proves that the library works, closes it, and gives the highest TLS module in use meanwhile.
@@ -167,6 +152,8 @@ fn use_up(library: Library) -> usize {
 fn open_with_failure(position: i64, is_first_open: bool, source: fn(&str) -> Source<'static>) {
     submit_calls();
     IS_OPENER.set(true);
+    // What the harness allocated on this thread may differ between processes.
+    HEAP_BYTES.set(0);
     let open = |is_counting| {
         let (source, options) = (source("./libdemanding.so"), Options::new().search_dir("."));
         IS_COUNTING.store(is_counting, SeqCst);
@@ -210,7 +197,7 @@ fn build(scratch: &Scratch) {
     scratch.compile("libdemanding.so", fixture("damage/demanding.c"), &flags);
 }
 
-fn fail_each_call(is_first_open: bool, source: fn(&str) -> Source<'static>, expected: &[i64]) {
+fn fail_each_call(is_first_open: bool, source: fn(&str) -> Source<'static>) {
     const POSITION: &str = "SOGRAFT_TEST_FAILING_CALL";
     let child = |directory: &Path, position: i64| {
         // With more arenas, the second thread's would appear at a moment of its own choosing.
@@ -259,7 +246,7 @@ fn fail_each_call(is_first_open: bool, source: fn(&str) -> Source<'static>, expe
         refused.extend(is_refused.then_some(call));
     }
     assert!(
-        expected.iter().all(|call| refused.contains(call)),
+        VITAL.iter().all(|call| refused.contains(call)),
         "{refused:?}"
     );
 }
@@ -272,6 +259,7 @@ fn from_bytes(path: &str) -> Source<'static> {
     Source::bytes(path, fs::read(path).unwrap())
 }
 
+/// An open cannot do without these.
 const VITAL: [i64; 4] = [
     libc::SYS_fstat,
     libc::SYS_pread64,
@@ -281,15 +269,15 @@ const VITAL: [i64; 4] = [
 
 #[test]
 fn any_call_of_a_first_open_may_fail() {
-    fail_each_call(true, by_path, &VITAL);
+    fail_each_call(true, by_path);
 }
 
 #[test]
 fn any_call_of_a_later_open_may_fail() {
-    fail_each_call(false, by_path, &VITAL);
+    fail_each_call(false, by_path);
 }
 
 #[test]
 fn any_call_of_an_open_from_bytes_may_fail() {
-    fail_each_call(false, from_bytes, &VITAL);
+    fail_each_call(false, from_bytes);
 }

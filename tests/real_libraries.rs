@@ -6,7 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_long, c_ulong, c_void};
 use std::ptr::{null, null_mut};
 use std::slice;
 
-use common::{BENCHMARK_LIBRARIES, Scratch, in_fresh_process_with, is_mapped};
+use common::{BENCHMARK_LIBRARIES, Scratch, in_fresh_process, in_fresh_process_with, is_mapped};
 use sograft::Library;
 
 fn open(name: &str) -> Library {
@@ -28,113 +28,123 @@ macro_rules! call {
 #[test]
 #[ignore = "needs zlib; run by scripts/test"]
 fn zlib_round_trip() {
-    let zlib = open("libz.so.1");
-    let text = b"to be, or not to be, ".repeat(500);
-    let convert = |name: &str, input: &[u8]| {
-        type Convert = extern "C" fn(*mut u8, &mut c_ulong, *const u8, c_ulong) -> c_int;
-        // SAFETY: `compress` and `uncompress` have this signature.
-        let function = unsafe { zlib.sym::<Convert>(name) }.unwrap();
-        let mut output = vec![0; 2 * text.len()];
-        let mut size = output.len() as c_ulong;
-        let length = input.len() as c_ulong;
-        assert_eq!(
-            function(output.as_mut_ptr(), &mut size, input.as_ptr(), length),
-            0
-        );
-        output.truncate(size as usize);
-        output
-    };
-    let packed = convert("compress", &text);
-    assert!(packed.len() < text.len() / 20);
-    assert_eq!(convert("uncompress", &packed), text);
-    zlib.close().unwrap();
+    in_fresh_process(|| {
+        let zlib = open("libz.so.1");
+        let text = b"to be, or not to be, ".repeat(500);
+        let convert = |name: &str, input: &[u8]| {
+            type Convert = extern "C" fn(*mut u8, &mut c_ulong, *const u8, c_ulong) -> c_int;
+            // SAFETY: `compress` and `uncompress` have this signature.
+            let function = unsafe { zlib.sym::<Convert>(name) }.unwrap();
+            let mut output = vec![0; 2 * text.len()];
+            let mut size = output.len() as c_ulong;
+            let length = input.len() as c_ulong;
+            assert_eq!(
+                function(output.as_mut_ptr(), &mut size, input.as_ptr(), length),
+                0
+            );
+            output.truncate(size as usize);
+            output
+        };
+        let packed = convert("compress", &text);
+        assert!(packed.len() < text.len() / 20);
+        assert_eq!(convert("uncompress", &packed), text);
+        zlib.close().unwrap();
+    });
 }
 
 #[test]
 #[ignore = "needs SQLite; run by scripts/test"]
 fn sqlite_answers_a_query() {
-    const ROW: c_int = 100;
-    type Pointer = *mut c_void;
-    let sqlite = open("libsqlite3.so.0");
-    let (mut db, mut query) = (null_mut(), null_mut());
-    let sql = c"with recursive up(n) as (select 1 union all select n + 1 from up where n < 100)
+    in_fresh_process(|| {
+        const ROW: c_int = 100;
+        type Pointer = *mut c_void;
+        let sqlite = open("libsqlite3.so.0");
+        let (mut db, mut query) = (null_mut(), null_mut());
+        let sql = c"with recursive up(n) as (select 1 union all select n + 1 from up where n < 100)
                 select sqrt(sum(n * n * n)) from up";
 
-    let status = call!(sqlite.sqlite3_open(
+        let status = call!(sqlite.sqlite3_open(
         c":memory:".as_ptr() => *const c_char, &mut db => &mut Pointer) -> c_int);
-    assert_eq!(status, 0);
-    let status = call!(sqlite.sqlite3_prepare_v2(
+        assert_eq!(status, 0);
+        let status = call!(sqlite.sqlite3_prepare_v2(
         db => Pointer, sql.as_ptr() => *const c_char, -1 => c_int, &mut query => &mut Pointer,
         null() => *const c_void) -> c_int);
-    assert_eq!(status, 0);
-    assert_eq!(call!(sqlite.sqlite3_step(query => Pointer) -> c_int), ROW);
-    let root = call!(sqlite.sqlite3_column_double(query => Pointer, 0 => c_int) -> f64);
-    assert_eq!(root, 5050.0);
-    assert_eq!(call!(sqlite.sqlite3_finalize(query => Pointer) -> c_int), 0);
-    assert_eq!(call!(sqlite.sqlite3_close(db => Pointer) -> c_int), 0);
+        assert_eq!(status, 0);
+        assert_eq!(call!(sqlite.sqlite3_step(query => Pointer) -> c_int), ROW);
+        let root = call!(sqlite.sqlite3_column_double(query => Pointer, 0 => c_int) -> f64);
+        assert_eq!(root, 5050.0);
+        assert_eq!(call!(sqlite.sqlite3_finalize(query => Pointer) -> c_int), 0);
+        assert_eq!(call!(sqlite.sqlite3_close(db => Pointer) -> c_int), 0);
+    });
 }
 
 #[test]
 #[ignore = "needs OpenSSL; run by scripts/test"]
 fn openssl_computes_sha256() {
-    let crypto = open("libcrypto.so.3");
-    let mut digest = [0; 32];
-    call!(crypto.SHA256(b"abc" => &[u8; 3], 3 => usize, &mut digest => &mut [u8; 32]) -> *mut u8);
-    assert_eq!(
-        digest.map(|byte| format!("{byte:02x}")).concat(),
-        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
-    );
+    in_fresh_process(|| {
+        let crypto = open("libcrypto.so.3");
+        let mut digest = [0; 32];
+        call!(crypto.SHA256(b"abc" => &[u8; 3], 3 => usize, &mut digest => &mut [u8; 32]) -> *mut u8);
+        assert_eq!(
+            digest.map(|byte| format!("{byte:02x}")).concat(),
+            "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+        );
+    });
 }
 
 #[test]
 #[ignore = "needs curl; run by scripts/test"]
 fn curl_fetches_a_file() {
-    const WRITE_DATA: c_int = 10001;
-    const URL: c_int = 10002;
-    const WRITE_FUNCTION: c_int = 20011;
-    extern "C" fn append(data: *const u8, _: usize, size: usize, body: &mut Vec<u8>) -> usize {
-        // SAFETY: curl passes `size` bytes.
-        body.extend(unsafe { slice::from_raw_parts(data, size) });
-        size
-    }
+    in_fresh_process(|| {
+        const WRITE_DATA: c_int = 10001;
+        const URL: c_int = 10002;
+        const WRITE_FUNCTION: c_int = 20011;
+        extern "C" fn append(data: *const u8, _: usize, size: usize, body: &mut Vec<u8>) -> usize {
+            // SAFETY: curl passes `size` bytes.
+            body.extend(unsafe { slice::from_raw_parts(data, size) });
+            size
+        }
 
-    let contents = "a line of text\n".repeat(10_000);
-    let path = Scratch::new().write("page", &contents);
-    let url = CString::new(format!("file://{}", path.display()).replace(' ', "%20")).unwrap();
-    let mut body = Vec::<u8>::new();
+        let contents = "a line of text\n".repeat(10_000);
+        let path = Scratch::new().write("page", &contents);
+        let url = CString::new(format!("file://{}", path.display()).replace(' ', "%20")).unwrap();
+        let mut body = Vec::<u8>::new();
 
-    let curl = open("libcurl.so.4");
-    assert_eq!(call!(curl.curl_global_init(3 => c_long) -> c_int), 0);
-    let easy = call!(curl.curl_easy_init() -> *mut c_void);
-    type Set = unsafe extern "C" fn(*mut c_void, c_int, ...) -> c_int;
-    // SAFETY: each option gets its documented type, and the values outlive the transfer.
-    unsafe {
-        let set = curl.sym::<Set>("curl_easy_setopt").unwrap();
-        assert_eq!(set(easy, URL, url.as_ptr()), 0);
-        assert_eq!(set(easy, WRITE_FUNCTION, append as *const c_void), 0);
-        assert_eq!(set(easy, WRITE_DATA, &raw mut body), 0);
-    }
-    assert_eq!(
-        call!(curl.curl_easy_perform(easy => *mut c_void) -> c_int),
-        0
-    );
-    call!(curl.curl_easy_cleanup(easy => *mut c_void) -> ());
-    assert_eq!(body, contents.as_bytes());
+        let curl = open("libcurl.so.4");
+        assert_eq!(call!(curl.curl_global_init(3 => c_long) -> c_int), 0);
+        let easy = call!(curl.curl_easy_init() -> *mut c_void);
+        type Set = unsafe extern "C" fn(*mut c_void, c_int, ...) -> c_int;
+        // SAFETY: each option gets its documented type, and the values outlive the transfer.
+        unsafe {
+            let set = curl.sym::<Set>("curl_easy_setopt").unwrap();
+            assert_eq!(set(easy, URL, url.as_ptr()), 0);
+            assert_eq!(set(easy, WRITE_FUNCTION, append as *const c_void), 0);
+            assert_eq!(set(easy, WRITE_DATA, &raw mut body), 0);
+        }
+        assert_eq!(
+            call!(curl.curl_easy_perform(easy => *mut c_void) -> c_int),
+            0
+        );
+        call!(curl.curl_easy_cleanup(easy => *mut c_void) -> ());
+        assert_eq!(body, contents.as_bytes());
+    });
 }
 
 #[test]
 #[ignore = "needs LLVM 15; run by scripts/test"]
 fn llvm_prints_a_module() {
-    type Pointer = *mut c_void;
-    let llvm = open("libLLVM-15.so.1");
-    let name = c"answer".as_ptr();
-    let module = call!(llvm.LLVMModuleCreateWithName(name => *const c_char) -> Pointer);
-    let int = call!(llvm.LLVMInt32Type() -> Pointer);
-    call!(llvm.LLVMAddGlobal(module => Pointer, int => Pointer, name => *const c_char) -> Pointer);
-    let text = call!(llvm.LLVMPrintModuleToString(module => Pointer) -> *const c_char);
-    // SAFETY: the result is a C string that the caller owns.
-    let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
-    assert!(text.contains("@answer = external global i32"), "{text}");
+    in_fresh_process(|| {
+        type Pointer = *mut c_void;
+        let llvm = open("libLLVM-15.so.1");
+        let name = c"answer".as_ptr();
+        let module = call!(llvm.LLVMModuleCreateWithName(name => *const c_char) -> Pointer);
+        let int = call!(llvm.LLVMInt32Type() -> Pointer);
+        call!(llvm.LLVMAddGlobal(module => Pointer, int => Pointer, name => *const c_char) -> Pointer);
+        let text = call!(llvm.LLVMPrintModuleToString(module => Pointer) -> *const c_char);
+        // SAFETY: the result is a C string that the caller owns.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        assert!(text.contains("@answer = external global i32"), "{text}");
+    });
 }
 
 #[test]

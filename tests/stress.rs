@@ -2,33 +2,14 @@
 
 mod common;
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Barrier, Mutex};
 use std::{fs, thread};
 
 use common::stage::{BESIDE, Exports, Load, Stage, load, staged};
+use common::usage::{Counting, HEAP_BYTES, mapping_sizes};
 use common::{is_emulated, is_mapped};
 use sograft::{Namespace, Options, Source};
-
-struct Counting;
-
-static HEAP: AtomicUsize = AtomicUsize::new(0);
-
-// SAFETY: it passes each call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -43,19 +24,12 @@ struct Footprint {
 }
 
 fn footprint() -> Footprint {
-    let heap_bytes = HEAP.load(Relaxed);
-    let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let size = |line: &str| {
-        let mut ends = line
-            .split(['-', ' '])
-            .map(|text| usize::from_str_radix(text, 16).unwrap());
-        ends.next().unwrap().abs_diff(ends.next().unwrap())
-    };
+    let (heap_bytes, sizes) = (HEAP_BYTES.get(), mapping_sizes());
     // malloc's reserve counts in full, so how much of it is in use makes no difference.
     Footprint {
         heap_bytes,
-        mappings: maps.lines().count(),
-        mapped_bytes: maps.lines().map(size).sum(),
+        mappings: sizes.len(),
+        mapped_bytes: sizes.iter().sum(),
         descriptors: fs::read_dir("/proc/self/fd").unwrap().count(),
     }
 }

@@ -2,7 +2,7 @@
 //! closed.
 #![no_main]
 
-#[path = "../../tests/crafted/inert.rs"]
+#[path = "../../tests/bad_files/inert.rs"]
 mod inert;
 
 use rustix::fs::{MemfdFlags, memfd_create};

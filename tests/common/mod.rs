@@ -4,11 +4,14 @@
 
 mod child;
 mod host;
+mod random;
 mod scratch;
 pub mod stage;
+pub mod usage;
 
 pub use child::{Finished, in_fresh_process, in_fresh_process_with, run, run_for, target_command};
 pub use host::{Host, oracle};
+pub use random::Random;
 pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture, tool_path};
 
 use std::path::{Path, PathBuf};

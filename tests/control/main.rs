@@ -1,10 +1,14 @@
-//! What a host can decide about a plugin: its source, its search, its imports and its libraries.
+//! What a host can decide about a plugin: its source, search, imports, libraries and namespace.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod dry_run;
 mod examples;
+mod namespaces;
+// An emulator has to generate code itself.
+#[cfg(target_arch = "x86_64")]
+mod no_new_code;
 mod policy;
 mod sources;
 

@@ -1,11 +1,7 @@
 //! Loading in a process where no memory may become executable, as systemd's
 //! `MemoryDenyWriteExecute` arranges.
-// The emulator has to generate code itself.
-#![cfg(target_arch = "x86_64")]
 
-mod common;
-
-use common::{Scratch, in_fresh_process};
+use crate::common::{Scratch, in_fresh_process};
 use sograft::Library;
 
 #[test]

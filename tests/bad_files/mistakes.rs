@@ -1,17 +1,15 @@
 //! Each ordinary mistake gets a message of its own, and each damaged field is named.
 
-mod common;
-mod crafted;
-
 use std::path::Path;
 use std::{fs, os::unix::ffi::OsStrExt, process::Command};
 
-use common::{Scratch, run};
-use crafted::*;
 use goblin::elf::dynamic::*;
 use goblin::elf::program_header::*;
 use sograft::ErrorKind::{self, InvalidFile, WrongMachine};
 use sograft::{Library, Options, Source};
+
+use crate::common::{Scratch, in_fresh_process, run};
+use crate::crafted::*;
 
 const FUNCTION: &str = "int answer(void) { return 42; }";
 
@@ -52,26 +50,28 @@ fn patched(changes: &[(usize, &[u8])]) -> Vec<u8> {
 
 #[test]
 fn a_truncated_download_is_called_truncated_wherever_it_ends() {
-    let file = fs::read(Scratch::new().c("libwhole.so", FUNCTION, &[])).unwrap();
-    let headers = goblin::elf::Elf::parse(&file).unwrap().program_headers;
-    let needed = headers
-        .iter()
-        .map(|header| header.file_range().end)
-        .max()
-        .unwrap();
-    assert_refused("", InvalidFile, "the file is empty");
-    for length in [1, 3, 4, 63, 64, 100, 1024, needed / 2, needed - 1] {
-        assert_refused(&file[..length], InvalidFile, "the file is truncated");
-    }
-    for length in 1..needed {
-        let error = Options::new()
-            .dry_run(Source::bytes("cut", &file[..length]))
-            .unwrap_err();
-        assert!(error.to_string().contains("truncated"), "{length}: {error}");
-    }
-    Options::new()
-        .dry_run(Source::bytes("cut", &file[..needed]))
-        .unwrap();
+    in_fresh_process(|| {
+        let file = fs::read(Scratch::new().c("libwhole.so", FUNCTION, &[])).unwrap();
+        let headers = goblin::elf::Elf::parse(&file).unwrap().program_headers;
+        let needed = headers
+            .iter()
+            .map(|header| header.file_range().end)
+            .max()
+            .unwrap();
+        assert_refused("", InvalidFile, "the file is empty");
+        for length in [1, 3, 4, 63, 64, 100, 1024, needed / 2, needed - 1] {
+            assert_refused(&file[..length], InvalidFile, "the file is truncated");
+        }
+        for length in 1..needed {
+            let error = Options::new()
+                .dry_run(Source::bytes("cut", &file[..length]))
+                .unwrap_err();
+            assert!(error.to_string().contains("truncated"), "{length}: {error}");
+        }
+        Options::new()
+            .dry_run(Source::bytes("cut", &file[..needed]))
+            .unwrap();
+    });
 }
 
 #[test]
@@ -151,12 +151,14 @@ fn an_executable_is_recognised_with_and_without_pie() {
 
 #[test]
 fn what_is_not_a_regular_file_is_named_without_waiting_for_it() {
-    let scratch = Scratch::new();
-    let fifo = scratch.join("libfoo.so");
-    rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o600.into()).unwrap();
-    assert_path_refused(&fifo, InvalidFile, "a FIFO");
-    assert_path_refused(scratch.path(), InvalidFile, "a directory");
-    assert_path_refused(Path::new("/dev/zero"), InvalidFile, "a device");
+    in_fresh_process(|| {
+        let scratch = Scratch::new();
+        let fifo = scratch.join("libfoo.so");
+        rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, 0o600.into()).unwrap();
+        assert_path_refused(&fifo, InvalidFile, "a FIFO");
+        assert_path_refused(scratch.path(), InvalidFile, "a directory");
+        assert_path_refused(Path::new("/dev/zero"), InvalidFile, "a device");
+    });
 }
 
 #[test]
@@ -187,7 +189,7 @@ fn a_noexec_mount_is_named_and_its_bytes_still_load() {
         );
         *child = wrapper;
     };
-    common::in_fresh_process_with(in_mount_namespace, || {
+    crate::common::in_fresh_process_with(in_mount_namespace, || {
         let scratch = Scratch::new();
         let mount = ["-t", "tmpfs", "-o", "noexec", "tmpfs"];
         run(Command::new("mount").args(mount).arg(scratch.path())).success();
@@ -201,76 +203,81 @@ fn a_noexec_mount_is_named_and_its_bytes_still_load() {
 
 #[test]
 fn a_damaged_field_is_named() {
-    const OUTSIDE: u64 = 1 << 40;
-    let check = |field: &str, change: &dyn Fn(&mut Crafted)| {
-        assert_refused(craft(change), InvalidFile, field);
-    };
-    for (field, tag) in [
-        ("DT_GNU_HASH", DT_GNU_HASH),
-        ("DT_HASH", DT_HASH),
-        ("DT_VERSYM", DT_VERSYM),
-        ("DT_VERDEF", DT_VERDEF),
-        ("DT_VERNEED", DT_VERNEED),
-        ("DT_NEEDED", DT_NEEDED),
-        ("DT_SONAME", DT_SONAME),
-        ("DT_RUNPATH", DT_RUNPATH),
-        ("DT_SYMENT", DT_SYMENT),
-        ("DT_JMPREL", DT_PLTRELSZ),
-        ("DT_INIT", DT_INIT),
-        ("DT_FINI", DT_FINI),
-    ] {
-        check(field, &|file| file.entry(tag, OUTSIDE));
-    }
-    for (field, relocation) in [
-        ("r_offset", (OUTSIDE, RELATIVE, 0, 0)),
-        ("r_offset", (CODE, RELATIVE, 0, 0)),
-        ("r_offset", (DATA + PAGE - 7, RELATIVE, 0, 0)),
-        ("r_info", (DATA, 0xffff, 0, 0)),
-        ("r_info", (DATA, ABSOLUTE, 1 << 30, 0)),
-        ("ifunc resolver", (DATA, IRELATIVE, 0, DATA)),
-    ] {
-        check(field, &|file| file.relocate(1, &[relocation]));
-    }
-    check("st_name", &|file| {
-        let symbol = file.symbol(1 << 30, GLOBAL, None);
-        file.relocate(1, &[(DATA, ABSOLUTE, symbol, 0)]);
-    });
-    for (field, kind, address, file_size, memory_size) in [
-        ("p_vaddr", PT_LOAD, DATA, 0, 8),
-        ("p_vaddr", PT_LOAD, u64::MAX, 0, 8),
-        ("p_filesz", PT_LOAD, 2 * DATA, 9, 8),
-        ("PT_DYNAMIC", PT_DYNAMIC, OUTSIDE, 16, 16),
-        ("PT_TLS", PT_TLS, OUTSIDE, 8, 8),
-        ("PT_TLS", PT_TLS, DATA, 9, 8),
-        ("PT_GNU_RELRO", PT_GNU_RELRO, OUTSIDE, PAGE, PAGE),
-        ("PT_GNU_RELRO", PT_GNU_RELRO, CODE, PAGE, PAGE),
-    ] {
-        let header = Header {
-            kind,
-            address,
-            file_size,
-            memory_size,
-            ..Header::default()
+    in_fresh_process(|| {
+        const OUTSIDE: u64 = 1 << 40;
+        let check = |field: &str, change: &dyn Fn(&mut Crafted)| {
+            assert_refused(craft(change), InvalidFile, field);
         };
-        check(field, &|file| file.headers.push(header));
-    }
-    for (field, offset) in [
-        ("e_ident", 0),
-        ("e_type", 16),
-        ("e_phoff", 39),
-        ("e_phentsize", 54),
-    ] {
-        assert_refused(patched(&[(offset, &[0x77])]), InvalidFile, field);
-    }
+        for (field, tag) in [
+            ("DT_GNU_HASH", DT_GNU_HASH),
+            ("DT_HASH", DT_HASH),
+            ("DT_VERSYM", DT_VERSYM),
+            ("DT_VERDEF", DT_VERDEF),
+            ("DT_VERNEED", DT_VERNEED),
+            ("DT_NEEDED", DT_NEEDED),
+            ("DT_SONAME", DT_SONAME),
+            ("DT_RUNPATH", DT_RUNPATH),
+            ("DT_SYMENT", DT_SYMENT),
+            ("DT_JMPREL", DT_PLTRELSZ),
+            ("DT_INIT", DT_INIT),
+            ("DT_FINI", DT_FINI),
+        ] {
+            check(field, &|file| file.entry(tag, OUTSIDE));
+        }
+        for (field, relocation) in [
+            ("r_offset", (OUTSIDE, RELATIVE, 0, 0)),
+            ("r_offset", (CODE, RELATIVE, 0, 0)),
+            ("r_offset", (DATA + PAGE - 7, RELATIVE, 0, 0)),
+            ("r_info", (DATA, 0xffff, 0, 0)),
+            ("r_info", (DATA, ABSOLUTE, 1 << 30, 0)),
+            ("ifunc resolver", (DATA, IRELATIVE, 0, DATA)),
+        ] {
+            check(field, &|file| file.relocate(1, &[relocation]));
+        }
+        check("st_name", &|file| {
+            let symbol = file.symbol(1 << 30, GLOBAL, None);
+            file.relocate(1, &[(DATA, ABSOLUTE, symbol, 0)]);
+        });
+        for (field, kind, address, file_size, memory_size) in [
+            ("p_vaddr", PT_LOAD, DATA, 0, 8),
+            ("p_vaddr", PT_LOAD, u64::MAX, 0, 8),
+            ("p_filesz", PT_LOAD, 2 * DATA, 9, 8),
+            ("PT_DYNAMIC", PT_DYNAMIC, OUTSIDE, 16, 16),
+            ("PT_TLS", PT_TLS, OUTSIDE, 8, 8),
+            ("PT_TLS", PT_TLS, DATA, 9, 8),
+            ("PT_GNU_RELRO", PT_GNU_RELRO, OUTSIDE, PAGE, PAGE),
+            ("PT_GNU_RELRO", PT_GNU_RELRO, CODE, PAGE, PAGE),
+        ] {
+            let header = Header {
+                kind,
+                address,
+                file_size,
+                memory_size,
+                ..Header::default()
+            };
+            check(field, &|file| file.headers.push(header));
+        }
+        for (field, offset) in [
+            ("e_ident", 0),
+            ("e_type", 16),
+            ("e_phoff", 39),
+            ("e_phentsize", 54),
+        ] {
+            assert_refused(patched(&[(offset, &[0x77])]), InvalidFile, field);
+        }
+    });
 }
 
 #[test]
 fn a_name_from_a_file_cannot_steer_the_terminal() {
-    let file = craft(|file| file.name(DT_NEEDED, "lib\x1b[2J\n\u{202e}.so"));
+    let file = craft(|file| file.name(DT_NEEDED, b"lib\x1b[2J\n\xe2\x80\xae\xff'e\xcc\x81.so"));
     let error = Options::new()
         .dry_run(Source::bytes("user", file))
         .unwrap_err();
     let message = error.to_string();
-    assert!(message.contains(r"lib\u{1b}[2J\n\u{202e}.so"), "{message}");
+    assert!(
+        message.contains("lib\\u{1b}[2J\\n\\u{202e}\\xff'e\u{301}.so"),
+        "{message}"
+    );
     assert!(!message.contains(['\x1b', '\u{202e}']), "{message:?}");
 }

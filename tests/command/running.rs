@@ -1,21 +1,12 @@
-//! The verbs that run a library, and `check`.
-#![cfg(feature = "cli")]
-
-mod common;
+//! The verbs that run a library.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::process::Stdio;
 
-use common::{Finished, Host, Scratch, fixture, run};
 use serde_json::Value;
 
-fn sograft(scratch: &Scratch, words: &str) -> Finished {
-    run(Host::Dynamic
-        .command()
-        .args(words.split_whitespace())
-        .current_dir(scratch.path()))
-}
+use crate::common::{Host, Scratch, fixture, run};
+use crate::{column, json, sograft};
 
 #[test]
 fn run_gives_the_guest_the_process_that_a_c_host_would() {
@@ -104,46 +95,6 @@ fn call_passes_and_returns_each_type() {
 }
 
 #[test]
-fn check_keeps_the_messages_of_the_script_that_it_replaces() {
-    let scratch = Scratch::new();
-    for name in ["libgood.so.1", "librenamed.so"] {
-        scratch.c(name, "int x;", &["-Wl,-soname,libgood.so.1"]);
-    }
-    scratch.c("libnameless.so", "int x;", &[]);
-    scratch.write("empty.a", "");
-    let passed = sograft(
-        &scratch,
-        "check ./libgood.so.1 True librenamed.so False empty.a False",
-    );
-    assert_eq!(
-        passed.success().stdout,
-        "./libgood.so.1\nlibrenamed.so\nempty.a\n"
-    );
-
-    for (words, message) in [
-        (
-            "librenamed.so True",
-            "None of the libraries match their SONAME: librenamed.so",
-        ),
-        (
-            "libnameless.so True",
-            "None of the libraries match their SONAME: libnameless.so",
-        ),
-        (
-            "empty.a True",
-            "None of the libraries match their SONAME: empty.a",
-        ),
-        ("absent.so False", "No library found under: absent.so"),
-        (". False", "No library found under: ."),
-        ("absent.so", "Expected even number of arguments"),
-        ("librenamed.so true", "Expected True or False: true"),
-    ] {
-        let failed = sograft(&scratch, &format!("check libgood.so.1 True {words}")).exited_with(1);
-        assert_eq!((&*failed.stdout, failed.stderr.trim_end()), ("", message));
-    }
-}
-
-#[test]
 fn trace_reports_each_phase_of_each_library() {
     let scratch = Scratch::new();
     scratch.c("libleaf.so", "int leaf;", &[]);
@@ -158,12 +109,9 @@ fn trace_reports_each_phase_of_each_library() {
         "{table}"
     );
 
-    let json = sograft(&scratch, "trace --json -L . libtop.so")
-        .success()
-        .stdout;
-    let json: Value = serde_json::from_str(&json).unwrap();
-    let rows = json["libraries"].as_array().unwrap();
-    let names: Vec<_> = rows.iter().map(|row| &row["library"]).collect();
+    let times = json(sograft(&scratch, "trace --json -L . libtop.so").success());
+    assert!(times["phases"][2]["time_us"].as_f64() > Some(0.0));
+    let names = column(&times["libraries"], "library");
     assert_eq!(names, ["./libtop.so", "./libleaf.so"]);
 
     sograft(&scratch, "trace --chrome out.json -L . libtop.so").success();
@@ -174,58 +122,4 @@ fn trace_reports_each_phase_of_each_library() {
         events.filter(|event| event["args"]["library"] == "./libleaf.so" && event["ph"] == "X");
     let phases: Vec<_> = leaf.map(|event| &event["cat"]).collect();
     assert_eq!(phases, ["search", "map", "link", "initialise", "finalise"]);
-}
-
-#[test]
-fn every_verb_has_help_with_an_example() {
-    let scratch = Scratch::new();
-    for verb in "load run call check tree explain inspect trace".split(' ') {
-        let help = sograft(&scratch, &format!("{verb} --help"))
-            .success()
-            .stdout;
-        assert!(
-            help.contains(&format!("Examples:\n  sograft {verb} ")),
-            "{help}"
-        );
-    }
-}
-
-#[test]
-fn a_closed_pipe_ends_a_report_quietly() {
-    let library = Scratch::new().c("lib.so", "int x;", &[]);
-    let direct = Host::Dynamic.command();
-    for ignore_sigpipe in ["", "trap '' PIPE;"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", &format!(r#"{ignore_sigpipe} exec "$@""#), "sh"]);
-        shell.arg(direct.get_program()).args(direct.get_args());
-        shell
-            .arg("inspect")
-            .arg(&library)
-            .stdout(writer)
-            .stderr(Stdio::piped());
-        assert_eq!(String::from_utf8_lossy(&shell.output().unwrap().stderr), "");
-    }
-}
-
-#[test]
-#[ignore = "needs util-linux's script; run by scripts/test"]
-#[cfg(target_arch = "x86_64")]
-fn colour_appears_only_on_a_terminal() {
-    let scratch = Scratch::new();
-    scratch.c("lib.so", "int x;", &[]);
-    let mut terminal = std::process::Command::new("script");
-    terminal.args(["-qec", r#""$SOGRAFT" inspect lib.so"#, "/dev/null"]);
-    terminal
-        .env("SOGRAFT", Host::Dynamic.path())
-        .env("TERM", "xterm");
-    terminal.env_remove("NO_COLOR").current_dir(scratch.path());
-    assert!(run(&mut terminal).success().stdout.contains("\x1b[1m"));
-    assert!(
-        !sograft(&scratch, "inspect lib.so")
-            .success()
-            .stdout
-            .contains('\x1b')
-    );
 }

@@ -1,39 +1,17 @@
 //! Seeded damage to a real library gives success or an error, until its own code runs.
 
-mod common;
-mod crafted;
-
 use std::alloc::Layout;
 use std::ops::Range;
 use std::path::Path;
 use std::ptr::{NonNull, null_mut};
 use std::{fs, hint::black_box};
 
-use common::{Host, Scratch, fixture, in_fresh_process, is_mapped, run};
-use crafted::inert::without_code;
 use goblin::elf::Elf;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use sograft::{Access, Error, Memory, Options, Source};
 
-/// SplitMix64.
-struct Random(u64);
-
-impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.within(0..choices.len())].clone()
-    }
-
-    fn within(&mut self, range: Range<usize>) -> usize {
-        range.start + self.next() as usize % range.len()
-    }
-}
+use crate::common::{Host, Random, Scratch, fixture, in_fresh_process, is_mapped, run};
+use crate::inert::without_code;
 
 fn build(scratch: &Scratch, flags: &[&str]) -> Vec<u8> {
     let script = format!(
@@ -225,14 +203,18 @@ fn a_thousand_damaged_copies_with_packed_relocations_are_survived() {
 /// Without its code such a library cannot be opened, so the dry run has to do.
 #[test]
 fn a_thousand_damaged_copies_with_ifuncs_are_survived_up_to_their_resolvers() {
-    let whole = build(&Scratch::new(), &["-DRUNS_CODE"]);
-    let (regions, options) = (loader_input(&whole), Options::new().only_search_dirs(true));
-    let passes = |&seed: &u64| {
-        options
-            .dry_run(Source::bytes("copy", damage(&whole, &regions, seed)))
-            .is_ok()
-    };
-    assert!((COPIES / 5..4 * COPIES / 5).contains(&((0..COPIES).filter(passes).count() as u64)));
+    in_fresh_process(|| {
+        let whole = build(&Scratch::new(), &["-DRUNS_CODE"]);
+        let (regions, options) = (loader_input(&whole), Options::new().only_search_dirs(true));
+        let passes = |&seed: &u64| {
+            options
+                .dry_run(Source::bytes("copy", damage(&whole, &regions, seed)))
+                .is_ok()
+        };
+        assert!(
+            (COPIES / 5..4 * COPIES / 5).contains(&((0..COPIES).filter(passes).count() as u64))
+        );
+    });
 }
 
 /// An unwinder may read the frames of every library, and not only of those on the stack.
@@ -252,4 +234,4 @@ fn damaged_frames_do_not_disturb_unwinding_elsewhere(host: Host) {
     run(host.run_command(&main).args(names)).success();
 }
 
-on_each_host!(damaged_frames_do_not_disturb_unwinding_elsewhere);
+crate::on_each_host!(damaged_frames_do_not_disturb_unwinding_elsewhere);

@@ -1,8 +1,4 @@
 //! Shared objects that no linker would write, put together field by field.
-// Each test binary compiles this module and uses its own part of it.
-#![allow(dead_code)]
-
-pub mod inert;
 
 use goblin::elf::dynamic::*;
 use goblin::elf::program_header::*;

@@ -1,9 +1,7 @@
 //! Separate copies of libraries, over one libc.
 
-mod common;
-
-use common::stage::{BESIDE, Exports, Load, Loader, Stage, load, staged};
-use common::{fixture, is_mapped};
+use crate::common::stage::{BESIDE, Exports, Load, Loader, Stage, load, staged};
+use crate::common::{fixture, is_mapped};
 use sograft::{ErrorKind, Library, Namespace, Options};
 
 const COUNTER: &str =
@@ -14,7 +12,7 @@ fn strangers(stage: &mut Stage) {
     stage.value("libone.so", 1, &[]);
     stage.value("libtwo.so", 2, &[]);
     stage.asker("libask.so", &["-Wl,-z,lazy"]);
-    stage.compile("libopener.so", fixture("control/opener.c"), &[]);
+    crate::opener(stage);
 }
 
 #[test]
