@@ -130,7 +130,7 @@ impl Library {
 
     #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<NonNull<c_void>> {
-        NonNull::new(self.0.address(name)? as *mut c_void)
+        NonNull::new(self.0.address(name)?.get() as *mut c_void)
     }
 
     #[cold]

@@ -4,11 +4,13 @@
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 mod cpu;
 mod entry;
+mod names;
 mod thunk_table;
 mod tls_area;
 
 pub use cpu::*;
 pub use entry::*;
+pub use names::{NameIndex, NameReader, ShortName};
 pub use thunk_table::*;
 pub use tls_area::*;
 

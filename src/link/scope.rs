@@ -4,12 +4,13 @@ use super::bind::first;
 use super::{DIRECTORY, Definition, Kind, Object, Value};
 use crate::elf::{Purpose, Query};
 use crate::host;
-use crate::sys::{NameTable, Once};
+use crate::sys::{Census, NameTable, NameTableBuilder, Once};
 use alloc::{sync::Arc, vec::Vec};
+use core::num::NonZeroUsize;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// In the index: the answer is not a fixed address, so ask the tables.
-const ASK_TABLES: usize = 1;
+const ASK_TABLES: usize = NameTable::UNKNOWN;
 
 pub struct Scope {
     index: Once<NameTable>,
@@ -46,9 +47,9 @@ impl Scope {
 
     /// What the index says of the default version of `name`, if there is one and it can say.
     #[inline(always)]
-    pub fn indexed(&self, name: &[u8]) -> Option<Option<usize>> {
+    pub fn indexed(&self, name: &[u8]) -> Option<Option<NonZeroUsize>> {
         match self.index.get()?.get(name) {
-            address if address > ASK_TABLES => Some(Some(address)),
+            address if address > ASK_TABLES => Some(NonZeroUsize::new(address)),
             0 => Some(None),
             _ => None,
         }
@@ -88,15 +89,15 @@ impl Scope {
 
     #[cold]
     fn build_index(&self) -> Option<NameTable> {
-        let (mut count, mut bytes) = (0, 0);
+        let mut census = Census::default();
         self.for_each_export(|name, _| {
-            (count, bytes) = (count + 1, bytes + NameTable::size_of(name));
+            census.add(name);
             Some(())
         })?;
-        let mut table = NameTable::new(count, bytes)?;
+        let mut table = NameTableBuilder::new(&census)?;
         // The first to define a name keeps it, as in a search.
         self.for_each_export(|name, address| table.insert(name, address))?;
-        Some(table)
+        table.finish()
     }
 
     /// Gives `visit` each default definition's name and entry, in the order of lookup.

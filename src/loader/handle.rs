@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::host;
 use crate::link::{self, DIRECTORY, Id, Object, Scope, Search, Services, Space};
 use alloc::{sync::Arc, vec::Vec};
+use core::num::NonZeroUsize;
 use core::sync::atomic::Ordering::SeqCst;
 
 /// Closes on drop.
@@ -45,10 +46,17 @@ impl Handle {
     }
 
     #[inline(always)]
-    pub fn address(&self, name: &[u8]) -> Option<usize> {
+    pub fn address(&self, name: &[u8]) -> Option<NonZeroUsize> {
         self.scope
             .indexed(name)
-            .unwrap_or_else(|| self.search(name, None))
+            .unwrap_or_else(|| self.search_default(name))
+    }
+
+    /// Cold only so that the path through the index is laid out straight.
+    #[cold]
+    #[inline(never)]
+    fn search_default(&self, name: &[u8]) -> Option<NonZeroUsize> {
+        NonZeroUsize::new(self.search(name, None)?)
     }
 
     #[inline(never)]

@@ -1,61 +1,136 @@
-//! A flat hash table from names to words, built once and tuned for lookup.
+//! A table from names to words, built once and tuned for lookup.
 //!
-//! Slots come in groups of eight, with one word of tag bytes per group. A miss usually reads that
-//! word alone. A name of up to 32 bytes is hashed and compared as four overlapping words, so that
-//! its length steers almost no branch. A copy of each name lies beside its value, so that a hit in
-//! a large table waits for memory only once.
+//! A lookup's time is its chain of dependent loads and its mispredicted branches, so both kinds of
+//! name have a perfect hash table. A short name lies in its cell, as the words that a lookup has in
+//! hand. A long one lies in a record of its own length, which keeps a large table in the cache.
 
 use super::Scratch;
+use super::perfect::{Builder, Perfect};
+use crate::arch::{self, NameIndex, NameReader, ShortName};
 
-const GROUP: usize = 8;
-const LOW_BITS: u64 = 0x0101_0101_0101_0101;
-const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
-/// A record is the value in eight bytes, the name's length in two, then its [`stored`] form.
+/// A short name's words, its length and its value.
+type ShortCell = [u64; 6];
+
+/// A long name's [`tag`], and above that where its record starts, in units of `ALIGN`.
+type LongCell = u32;
+
+/// A record is the value in eight bytes, the name's length in two, then the name.
 const HEADER: usize = 10;
-/// A longer run means names that collide on purpose, and ends the build.
-const LONGEST_PROBE: usize = 64;
+const ALIGN: usize = 8;
 
 pub struct NameTable {
-    /// Per group: a byte for each slot, zero if it is free, else seven hash bits and a one.
-    tags: Scratch<u64>,
-    /// Per slot: where its record starts.
-    slots: Scratch<u32>,
+    /// Names of this length and over do not go to `short`.
+    short_limit: usize,
+    short: Perfect<ShortCell>,
+    reader: NameReader<Self>,
+    long: Perfect<LongCell>,
+    records: Scratch<u8>,
+    /// The answer for a name that has no cell.
+    otherwise: usize,
+}
+
+/// How many names a table is to hold.
+#[derive(Default)]
+pub struct Census {
+    /// For short names, then long ones: their number, and the size of their records.
+    kinds: [(usize, usize); 2],
+}
+
+impl Census {
+    pub fn add(&mut self, name: &[u8]) {
+        let is_long = !ShortName::LENGTHS.contains(&name.len());
+        let (count, size) = &mut self.kinds[usize::from(is_long)];
+        (*count, *size) = (*count + 1, *size + record_size(name));
+    }
+}
+
+fn record_size(name: &[u8]) -> usize {
+    (HEADER + name.len()).next_multiple_of(ALIGN)
+}
+
+/// It spares most misses the reading of a record. An empty cell has none.
+#[inline(always)]
+fn tag(hash: u64) -> u8 {
+    (hash >> 24) as u8 | 1
+}
+
+#[inline(always)]
+fn record_start(cell: LongCell) -> usize {
+    (cell >> 8) as usize * ALIGN
+}
+
+#[inline(always)]
+fn short_name(name: &[u8], limit: usize) -> Option<ShortName> {
+    (name.len() < limit).then(|| ShortName::new(name))?
+}
+
+impl NameTable {
+    /// The answer for a name that may have been left out, because its hash collides with another's.
+    pub const UNKNOWN: usize = 1;
+
+    /// The value of `name`, or 0, or [`UNKNOWN`](Self::UNKNOWN).
+    #[inline(always)]
+    pub fn get(&self, name: &[u8]) -> usize {
+        let Some(own) = short_name(name, self.short_limit) else {
+            return (self.reader.get)(self, name);
+        };
+        let [a, b, c, d, length, value] = self.short.get(own.hash());
+        let [e, f, g, h] = own.words;
+        if *d == h && *length == own.length && *a == e && *b == f && *c == g {
+            *value as usize
+        } else {
+            self.otherwise
+        }
+    }
+}
+
+impl NameIndex for NameTable {
+    #[inline(always)]
+    fn find(&self, name: &[u8], hash: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
+        let cell = *self.long.get(hash);
+        // SAFETY: a cell with a tag leads to a whole record.
+        unsafe {
+            let record = self.records.as_ptr().add(record_start(cell));
+            if cell as u8 == tag(hash)
+                && usize::from(record.add(8).cast::<u16>().read()) == name.len()
+                && equal(core::slice::from_raw_parts(record.add(HEADER), name.len()))
+            {
+                return record.cast::<usize>().read();
+            }
+        }
+        self.otherwise
+    }
+}
+
+/// A table that is being filled.
+pub struct NameTableBuilder {
+    short_limit: usize,
+    short: Builder<ShortCell>,
+    reader: NameReader<NameTable>,
+    long: Builder<LongCell>,
     records: Scratch<u8>,
     used: usize,
 }
 
-/// A bit for each slot of a group whose tag is that of `hash`, and rarely for a later used one.
-#[inline(always)]
-fn matches(tags: u64, hash: u64) -> u64 {
-    let differences = tags ^ (u64::from(tag(hash)) * LOW_BITS);
-    differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS
-}
-
-#[inline(always)]
-fn tag(hash: u64) -> u8 {
-    hash as u8 | 0x80
-}
-
-/// Slots fill in order, so the last one tells whether a group may have overflowed.
-#[inline(always)]
-fn has_room(tags: u64) -> bool {
-    tags >> 63 == 0
-}
-
-impl NameTable {
-    /// The room that `name` takes.
-    pub fn size_of(name: &[u8]) -> usize {
-        HEADER + stored_length(name)
-    }
-
-    /// A table for `count` names that take `size` bytes in all.
-    pub fn new(count: usize, size: usize) -> Option<Self> {
-        u32::try_from(size).ok()?;
-        // Half full: few groups overflow, so few lookups need a second probe.
-        let groups = count / (GROUP / 2) + 1;
+impl NameTableBuilder {
+    pub fn new(census: &Census) -> Option<Self> {
+        let [(mut shorts, short_size), (mut longs, mut size)] = census.kinds;
+        // Where the kinds are mixed, as in C++, the branch between them costs more than it saves.
+        if shorts < 3 * longs {
+            (shorts, longs, size) = (0, shorts + longs, short_size + size);
+        }
+        // Every record's start must fit in a cell.
+        LongCell::try_from((size / ALIGN) << 8).ok()?;
+        let mean_length = (size / longs.max(1)).saturating_sub(HEADER);
         Some(Self {
-            tags: Scratch::new(groups)?,
-            slots: Scratch::new(groups * GROUP)?,
+            short_limit: if shorts > 0 {
+                ShortName::LENGTHS.end
+            } else {
+                0
+            },
+            short: Builder::new(shorts)?,
+            reader: arch::vector_name_reader(mean_length).unwrap_or(NameReader::PORTABLE),
+            long: Builder::new(longs)?,
             records: Scratch::new(size)?,
             used: 0,
         })
@@ -63,290 +138,147 @@ impl NameTable {
 
     /// Adds `name` unless it is there. Gives `None` if the table cannot hold it.
     pub fn insert(&mut self, name: &[u8], value: usize) -> Option<()> {
-        let hash = hash(name);
-        let Err(group) = self.probe(name, hash) else {
+        if let Some(own) = short_name(name, self.short_limit) {
+            let [a, b, c, d] = own.words;
+            let cell = [a, b, c, d, own.length, value as u64];
+            (self.short).add(own.hash(), cell, |other| other[..5] == cell[..5]);
             return Some(());
-        };
-        let (group, length) = (group?, u16::try_from(name.len()).ok()?);
-        let record = self
-            .records
-            .get_mut(self.used..self.used + Self::size_of(name))?;
+        }
+        let (earlier, free) = self.records.split_at_mut(self.used);
+        let record = free.get_mut(..HEADER + name.len())?;
         record[..8].copy_from_slice(&value.to_ne_bytes());
-        record[8..HEADER].copy_from_slice(&length.to_ne_bytes());
-        stored(name, |form| record[HEADER..].copy_from_slice(form));
-        let taken = GROUP - self.tags[group].leading_zeros() as usize / 8;
-        self.tags[group] |= u64::from(tag(hash)) << (8 * taken);
-        self.slots[group * GROUP + taken] = self.used as u32;
-        self.used += Self::size_of(name);
+        record[8..HEADER].copy_from_slice(&u16::try_from(name.len()).ok()?.to_ne_bytes());
+        record[HEADER..].copy_from_slice(name);
+        let hash = (self.reader.hash)(name);
+        let cell = ((self.used / ALIGN) << 8) as LongCell | LongCell::from(tag(hash));
+        let is_same =
+            |&other: &LongCell| earlier[record_start(other) + 8..].starts_with(&record[8..]);
+        if self.long.add(hash, cell, is_same) {
+            self.used += record_size(name);
+        }
         Some(())
     }
 
-    /// The value of `name`, or 0.
-    #[inline(always)]
-    pub fn get(&self, name: &[u8]) -> usize {
-        if (8..=32).contains(&name.len()) {
-            let words = Words::of_medium(name);
-            self.get_hashed(name, words.hash(name.len() as u64), |form| {
-                Words::of_medium(form).equal(words)
-            })
-        } else if name.len() < 8 {
-            self.get_short(name)
-        } else {
-            self.get_long(name)
-        }
-    }
-
-    #[inline(never)]
-    fn get_short(&self, name: &[u8]) -> usize {
-        assert!(name.len() < 8);
-        self.get_hashed(name, hash(name), |form| {
-            *form == short_word(name).to_ne_bytes()
-        })
-    }
-
-    #[inline(never)]
-    fn get_long(&self, name: &[u8]) -> usize {
-        assert!(name.len() > 32);
-        self.get_hashed(name, hash(name), |form| long_equal(name, form))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn get_displaced(&self, name: &[u8]) -> usize {
-        self.probe(name, hash(name)).unwrap_or(0)
-    }
-
-    /// Settles the usual cases: the first slot with the tag is right, or there is none.
-    #[inline(always)]
-    fn get_hashed(&self, name: &[u8], hash: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
-        let group = self.home(hash);
-        // SAFETY: `home` gives a group of this table.
-        let tags = unsafe { *self.tags.get_unchecked(group) };
-        let matches = matches(tags, hash);
-        if matches != 0 {
-            // SAFETY: each group has `GROUP` slots, and one that matches is used.
-            if let Some(value) = unsafe {
-                self.value_if(
-                    group * GROUP + matches.trailing_zeros() as usize / 8,
-                    name,
-                    equal,
-                )
-            } {
-                return value;
-            }
-        } else if has_room(tags) {
-            return 0;
-        }
-        self.get_displaced(name)
-    }
-
-    #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        (((hash >> 32) * self.tags.len() as u64) >> 32) as usize
-    }
-
-    /// The slot's value, if its name is as long as `name` and `equal` accepts its stored form.
-    ///
-    /// # Safety
-    /// `slot` must be a used slot.
-    #[inline(always)]
-    unsafe fn value_if(
-        &self,
-        slot: usize,
-        name: &[u8],
-        equal: impl FnOnce(&[u8]) -> bool,
-    ) -> Option<usize> {
-        // SAFETY: a used slot leads to a whole record.
-        unsafe {
-            let record = self
-                .records
-                .as_ptr()
-                .add(*self.slots.get_unchecked(slot) as usize);
-            let is_same = usize::from(record.add(8).cast::<u16>().read_unaligned()) == name.len()
-                && equal(core::slice::from_raw_parts(
-                    record.add(HEADER),
-                    stored_length(name),
-                ));
-            is_same.then(|| record.cast::<usize>().read_unaligned())
-        }
-    }
-
-    /// The value of `name`, or else the first group with room for it.
-    #[inline(never)]
-    fn probe(&self, name: &[u8], hash: u64) -> Result<usize, Option<usize>> {
-        let mut group = self.home(hash);
-        for _ in 0..LONGEST_PROBE {
-            let tags = self.tags[group];
-            let mut matches = matches(tags, hash);
-            while matches != 0 {
-                let slot = group * GROUP + matches.trailing_zeros() as usize / 8;
-                let equal = |form: &[u8]| stored(name, |own| own == form);
-                // SAFETY: a slot that matches is used.
-                if let Some(value) = unsafe { self.value_if(slot, name, equal) } {
-                    return Ok(value);
-                }
-                matches &= matches - 1;
-            }
-            if has_room(tags) {
-                return Err(Some(group));
-            }
-            group = if group + 1 == self.tags.len() {
+    pub fn finish(self) -> Option<NameTable> {
+        let ((short, has_shorts), (long, has_longs)) = (self.short.finish()?, self.long.finish()?);
+        Some(NameTable {
+            short_limit: self.short_limit,
+            short,
+            reader: self.reader,
+            long,
+            records: self.records,
+            otherwise: if has_shorts && has_longs {
                 0
             } else {
-                group + 1
-            };
-        }
-        Err(None)
+                NameTable::UNKNOWN
+            },
+        })
     }
-}
-
-/// Gives `visit` the name as the words that a lookup already has in hand, or if it is long as it is.
-#[inline(always)]
-fn stored<R>(name: &[u8], visit: impl FnOnce(&[u8]) -> R) -> R {
-    match name.len() {
-        0..8 => visit(&short_word(name).to_ne_bytes()),
-        8..=32 => visit(
-            Words::of_medium(name)
-                .0
-                .map(u64::to_ne_bytes)
-                .as_flattened(),
-        ),
-        _ => visit(name),
-    }
-}
-
-#[inline(always)]
-fn stored_length(name: &[u8]) -> usize {
-    if name.len() < 8 {
-        8
-    } else {
-        name.len().max(32)
-    }
-}
-
-/// Up to 32 bytes of a name.
-#[derive(Clone, Copy)]
-struct Words([u64; 4]);
-
-impl Words {
-    /// Covers a name of 8 to 32 bytes.
-    #[inline(always)]
-    fn of_medium(name: &[u8]) -> Self {
-        let last = name
-            .len()
-            .checked_sub(8)
-            .expect("the name has a whole word");
-        let second = last.min(8);
-        // SAFETY: no word starts after `last`.
-        let word =
-            |start: usize| unsafe { name.as_ptr().add(start).cast::<u64>().read_unaligned() };
-        Self([word(0), word(second), word(last - second), word(last)])
-    }
-
-    #[inline(always)]
-    fn equal(self, other: Self) -> bool {
-        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
-        a == e && d == h && b == f && c == g
-    }
-
-    #[inline(always)]
-    fn hash(self, state: u64) -> u64 {
-        // Digits of pi. Each has bytes outside ASCII, so no real name cancels one.
-        const SEEDS: [u64; 2] = [0x243f_6a88_85a3_08d3, 0x1319_8a2e_0370_7344];
-        let [a, b, c, d] = self.0;
-        let left = (a ^ SEEDS[0]).wrapping_add(b.rotate_left(29));
-        let right = (d ^ SEEDS[1]).wrapping_add(c.rotate_left(35)) ^ state;
-        let product = u128::from(left) * u128::from(right);
-        product as u64 ^ (product >> 64) as u64
-    }
-}
-
-/// Covers a name of under 8 bytes.
-#[inline(always)]
-fn short_word(name: &[u8]) -> u64 {
-    match (name.first_chunk(), name.last_chunk()) {
-        (Some(head), Some(tail)) => {
-            u64::from(u32::from_ne_bytes(*head)) << 32 | u64::from(u32::from_ne_bytes(*tail))
-        }
-        _ => name
-            .iter()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
-}
-
-/// Blocks that cover a name of over 32 bytes: the last, then the whole ones that leave some over.
-#[inline(always)]
-fn blocks(name: &[u8]) -> (&[u8; 32], &[[u8; 32]]) {
-    (
-        name.last_chunk().expect("the name has a whole block"),
-        name[..name.len() - 1].as_chunks().0,
-    )
-}
-
-#[inline(always)]
-fn hash(name: &[u8]) -> u64 {
-    let length = name.len() as u64;
-    match length {
-        0..8 => Words([short_word(name); 4]).hash(length),
-        8..=32 => Words::of_medium(name).hash(length),
-        _ => {
-            let (last, leading) = blocks(name);
-            leading
-                .iter()
-                .fold(Words::of_medium(last).hash(length), |state, block| {
-                    Words::of_medium(block).hash(state)
-                })
-        }
-    }
-}
-
-#[inline(always)]
-fn long_equal(name: &[u8], other: &[u8]) -> bool {
-    let ((last, leading), (other_last, other_leading)) = (blocks(name), blocks(other));
-    last == other_last
-        && leading
-            .iter()
-            .zip(other_leading)
-            .all(|(block, other)| block == other)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use alloc::vec;
+    use alloc::{collections::BTreeMap, vec, vec::Vec};
+
+    /// The portable reader, and the vector ones that this CPU can run.
+    fn readers<T: NameIndex>() -> impl Iterator<Item = NameReader<T>> {
+        let vectors = [0, 100].into_iter().filter_map(arch::vector_name_reader);
+        vectors.chain([NameReader::PORTABLE])
+    }
 
     #[test]
-    fn names_that_differ_in_any_one_byte_are_told_apart() {
-        let variant = |length: usize, position: usize, byte: u8| {
-            let mut name = vec![b'a'; length];
-            name[position] = byte;
+    fn every_reader_gives_the_answers_of_a_plain_map() {
+        let mut state = 0x5eed_u64;
+        let mut random = |bound: usize| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            (state >> 33) as usize % bound
+        };
+        // Few kinds of byte and few changes make names that are equal, or nearly.
+        let mut name = |longest: usize| {
+            let mut name = vec![b'a'; random(longest)];
+            for _ in 0..random(4).min(name.len()) {
+                let position = random(name.len());
+                name[position] = [0, b'b', 0x80, 0xff][random(4)];
+            }
             name
         };
-        let places =
-            || (1..100).flat_map(|length| (0..length).map(move |position| (length, position)));
-        let size = places()
-            .map(|(length, _)| NameTable::size_of(&vec![0; length]))
-            .sum();
-        let mut table = NameTable::new(places().count(), size).unwrap();
-        for (index, (length, position)) in places().enumerate() {
-            table
-                .insert(&variant(length, position, b'b'), index + 1)
-                .unwrap();
+        for (longest, reader) in [36, 250]
+            .into_iter()
+            .flat_map(|n| readers().map(move |r| (n, r)))
+        {
+            let names: Vec<_> = (0..6000).map(|_| name(longest)).collect();
+            let (present, mut census) = (&names[..3000], Census::default());
+            present.iter().for_each(|name| census.add(name));
+            let mut builder = NameTableBuilder {
+                reader,
+                ..NameTableBuilder::new(&census).unwrap()
+            };
+            assert_eq!(builder.short_limit > 0, longest == 36);
+            let mut map = BTreeMap::new();
+            for (name, value) in present.iter().zip(2..) {
+                builder.insert(name, value).unwrap();
+                map.entry(name).or_insert(value);
+            }
+            let table = builder.finish().unwrap();
+            for name in &names {
+                assert_eq!(table.get(name), *map.get(name).unwrap_or(&0), "{name:?}");
+            }
         }
-        for (index, (length, position)) in places().enumerate() {
-            let (present, absent) = (
-                variant(length, position, b'b'),
-                variant(length, position, b'c'),
-            );
-            assert_eq!(table.get(&present), index + 1);
-            assert_eq!(table.get(&absent), 0);
-            // The hash would hide a faulty comparison, so that is checked by itself.
-            assert!(!match length {
-                0..8 => short_word(&present) == short_word(&absent),
-                8..=32 => Words::of_medium(&present).equal(Words::of_medium(&absent)),
-                _ => long_equal(&present, &absent),
-            });
+    }
+
+    #[test]
+    fn a_name_that_is_left_out_is_not_called_absent() {
+        let (names, mut census) = ([[b'a'; 50], [b'b'; 50]], Census::default());
+        names.iter().for_each(|name| census.add(name));
+        let mut builder = NameTableBuilder::new(&census).unwrap();
+        builder.reader = NameReader {
+            hash: |_| 0,
+            get: |table, name| table.find(name, 0, |other| name == other),
+        };
+        names
+            .iter()
+            .for_each(|name| builder.insert(name, 7).unwrap());
+        let table = builder.finish().unwrap();
+        assert_eq!(names.map(|name| table.get(&name)), [7, NameTable::UNKNOWN]);
+    }
+
+    /// Takes any hash, which would otherwise hide a faulty comparison.
+    struct OneName(Vec<u8>);
+
+    impl NameIndex for OneName {
+        fn find(&self, _: &[u8], _: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
+            equal(&self.0).into()
         }
-        assert_eq!(table.get(b""), 0);
+    }
+
+    #[test]
+    fn every_byte_of_a_name_counts_in_its_hash_and_its_comparison() {
+        for NameReader { hash, get } in readers() {
+            for length in 1..250 {
+                let index = OneName(vec![b'a'; length]);
+                assert_eq!(get(&index, &index.0.clone()), 1);
+                for position in 0..length {
+                    let mut name = index.0.clone();
+                    name[position] = b'b';
+                    assert_eq!(get(&index, &name), 0, "{position} of {length}");
+                    assert_ne!(hash(&name), hash(&index.0), "{position} of {length}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_name_may_end_where_readable_memory_does() {
+        use super::super::{Access, Mapping, page_size};
+        let pages = Mapping::anonymous(2 * page_size(), 1, Access::WRITE).unwrap();
+        let end = pages.start() + page_size();
+        // SAFETY: nothing uses the second page.
+        unsafe { pages.protect(end, page_size(), Access::NONE) }.unwrap();
+        for (reader, length) in (0..250).flat_map(|length| readers().map(move |r| (r, length))) {
+            // SAFETY: the bytes are zeros in the first page.
+            let name = unsafe { core::slice::from_raw_parts((end - length) as *const u8, length) };
+            assert_eq!((reader.get)(&OneName(vec![0; length]), name), 1);
+        }
     }
 }

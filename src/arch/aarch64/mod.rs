@@ -166,3 +166,8 @@ pub unsafe fn flush_instructions(start: usize, length: usize) {
         asm!("isb", options(nostack));
     }
 }
+
+/// NEON has no masked load, so names are read a word at a time.
+pub fn vector_name_reader<T>(_mean_length: usize) -> Option<super::NameReader<T>> {
+    None
+}

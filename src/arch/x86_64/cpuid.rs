@@ -39,7 +39,7 @@ pub fn save_area() -> (u32, usize) {
 }
 
 /// The psABI's microarchitecture level, from 1 to 4.
-fn level() -> usize {
+pub fn level() -> usize {
     static LEVEL: AtomicUsize = AtomicUsize::new(0);
     if LEVEL.load(Relaxed) == 0 {
         LEVEL.store(measure_level(), Relaxed);

@@ -1,10 +1,12 @@
 //! x86-64: relocation kinds and the thread pointer.
 
 mod cpuid;
+mod names;
 pub(super) mod stubs;
 pub(super) mod thunk;
 
 pub use cpuid::{hwcaps_directories, platforms};
+pub use names::vector_name_reader;
 pub use thunk::thunk_code;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};

@@ -1,0 +1,123 @@
+//! Hashing and comparing symbol names with AVX2.
+//!
+//! Lengths vary from one lookup to the next, so a loop over a name ends in a mispredicted branch.
+//! Here a fixed number of masked loads takes a name's whole groups of four bytes, and one more
+//! load takes its last four bytes. No byte outside the name is read.
+
+use super::super::names::{self, NameIndex, NameReader};
+use core::arch::x86_64::*;
+use core::mem::transmute;
+
+const LANES: usize = 8;
+/// Three vectors hold 92% of libstdc++'s names, and six hold 98% of LLVM's.
+const WIDEST: usize = 6;
+
+/// A window into it masks any number of leading lanes.
+static MASKS: [[i32; LANES * WIDEST]; 2] = [[-1; LANES * WIDEST], [0; LANES * WIDEST]];
+
+/// An odd weight for each pair of bytes.
+static WEIGHTS: [[i16; 2 * LANES]; WIDEST] = {
+    let (mut weights, mut state, mut pair) = ([[0; 2 * LANES]; WIDEST], 1_u64, 0);
+    while pair < 2 * LANES * WIDEST {
+        state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        weights[pair / (2 * LANES)][pair % (2 * LANES)] = (state >> 48) as i16 | 1;
+        pair += 1;
+    }
+    weights
+};
+
+/// The reader that suits names of this mean length, if the CPU has the instructions.
+pub fn vector_name_reader<T: NameIndex>(mean_length: usize) -> Option<NameReader<T>> {
+    type Hash = unsafe fn(&[u8]) -> u64;
+    type Get<T> = unsafe fn(&T, &[u8]) -> usize;
+    let (hash, get): (Hash, Get<T>) = match mean_length {
+        ..56 => (hash::<3>, get::<T, 3>),
+        _ => (hash::<WIDEST>, get::<T, WIDEST>),
+    };
+    // SAFETY: the functions need only AVX2 and BMI, which are part of level 3.
+    (super::cpuid::level() >= 3).then(|| unsafe {
+        NameReader {
+            hash: transmute::<Hash, fn(&[u8]) -> u64>(hash),
+            get: transmute::<Get<T>, fn(&T, &[u8]) -> usize>(get),
+        }
+    })
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+fn hash<const N: usize>(name: &[u8]) -> u64 {
+    Loaded::<N>::new(name).map_or_else(|| names::hash(name), |loaded| loaded.hash())
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+fn get<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
+    match Loaded::<N>::new(name) {
+        Some(own) => index.find(name, own.hash(), |other| own.equals(other)),
+        None => names::get(index, name),
+    }
+}
+
+/// A name in registers.
+struct Loaded<const N: usize> {
+    vectors: [__m256i; N],
+    tail: u32,
+    length: usize,
+}
+
+impl<const N: usize> Loaded<N> {
+    /// `None` if the name is too short or too long.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn new(name: &[u8]) -> Option<Self> {
+        let (length, mut vectors) = (name.len(), [_mm256_setzero_si256(); N]);
+        if length.wrapping_sub(4) >= 4 * LANES * N {
+            return None;
+        }
+        let masks = MASKS.as_flattened()[LANES * WIDEST - length / 4..].as_ptr();
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            // SAFETY: the window stays in `MASKS`, and lets through only lanes inside the name.
+            *vector = unsafe {
+                let mask = _mm256_loadu_si256(masks.add(LANES * index).cast());
+                _mm256_maskload_epi32(name.as_ptr().wrapping_add(32 * index).cast(), mask)
+            };
+        }
+        // SAFETY: the name has at least four bytes.
+        let tail = unsafe { name.as_ptr().add(length - 4).cast::<u32>().read_unaligned() };
+        Some(Self {
+            vectors,
+            tail,
+            length,
+        })
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn hash(&self) -> u64 {
+        let mut sums = _mm256_setzero_si256();
+        for (&vector, &weights) in self.vectors.iter().zip(&WEIGHTS) {
+            // SAFETY: any bits are a valid vector.
+            let weights = unsafe { transmute::<[i16; 2 * LANES], __m256i>(weights) };
+            sums = _mm256_add_epi32(sums, _mm256_madd_epi16(vector, weights));
+        }
+        let sums = _mm_add_epi32(
+            _mm256_castsi256_si128(sums),
+            _mm256_extracti128_si256::<1>(sums),
+        );
+        let sums = _mm_add_epi32(sums, _mm_unpackhi_epi64(sums, sums));
+        names::spread(
+            _mm_cvtsi128_si64(sums) as u64,
+            u64::from(self.tail) << 32 | self.length as u64,
+        )
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn equals(&self, name: &[u8]) -> bool {
+        Self::new(name).is_some_and(|other| {
+            let mut differences = _mm256_setzero_si256();
+            for (&own, other) in self.vectors.iter().zip(other.vectors) {
+                differences = _mm256_or_si256(differences, _mm256_xor_si256(own, other));
+            }
+            _mm256_testz_si256(differences, differences) != 0 && self.tail == other.tail
+        })
+    }
+}
