@@ -6,8 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -82,14 +81,20 @@ pub fn run_for(command: &mut Command, seconds: u64) -> Finished {
         Err(error) => panic!("cannot start {command:?}: {error}"),
     };
 
-    let group = Pid::from_child(&child);
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(child.wait().expect("cannot wait for a child")));
-    let in_time = receiver.recv_timeout(Duration::from_secs(seconds));
-    let status = in_time.unwrap_or_else(|_| {
-        kill_process_group(group, Signal::KILL).expect("cannot kill a late child");
-        receiver.recv().unwrap()
-    });
+    // No thread does the waiting: qemu can deadlock a child that is forked as a thread ends.
+    let start = Instant::now();
+    let mut in_time = true;
+    let status = loop {
+        if let Some(status) = child.try_wait().expect("cannot wait for a child") {
+            break status;
+        }
+        if in_time && start.elapsed() > Duration::from_secs(seconds) {
+            in_time = false;
+            let group = Pid::from_child(&child);
+            kill_process_group(group, Signal::KILL).expect("cannot kill a late child");
+        }
+        thread::sleep((start.elapsed() / 16).min(Duration::from_millis(20)));
+    };
 
     let [stdout, stderr] = logs.map(|path| {
         let bytes = fs::read(&path).expect("cannot read a log");
@@ -102,7 +107,7 @@ pub fn run_for(command: &mut Command, seconds: u64) -> Finished {
         stdout,
         stderr,
     };
-    assert!(in_time.is_ok(), "over {seconds} s: {}", finished.report());
+    assert!(in_time, "over {seconds} s: {}", finished.report());
     finished
 }
 
