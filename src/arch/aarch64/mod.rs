@@ -171,3 +171,12 @@ pub unsafe fn flush_instructions(start: usize, length: usize) {
 pub fn vector_name_reader<T>(_mean_length: usize) -> Option<super::NameReader<T>> {
     None
 }
+
+/// Starts to bring a cache line in. Any address will do: it never faults.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: it is only a hint.
+    unsafe {
+        asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags))
+    }
+}

@@ -148,3 +148,11 @@ pub unsafe fn call_ifunc(resolver: usize, _hwcaps: impl FnOnce() -> Hwcaps) -> u
 /// # Safety
 /// The range must be mapped and readable.
 pub unsafe fn flush_instructions(_start: usize, _length: usize) {}
+
+/// Starts to bring a cache line in. Any address will do: it never faults.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: it is only a hint.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+}
