@@ -233,6 +233,14 @@ impl HashTable {
         )
     }
 
+    #[inline(always)]
+    pub fn prefetch_stored(&self, index: u32) {
+        if let Self::Gnu(table) = self {
+            let offset = 4 * index.wrapping_sub(table.first) as usize;
+            crate::arch::prefetch(table.chains.as_ptr() as usize + offset);
+        }
+    }
+
     /// A figure that grows with the number of symbols and costs nothing to get.
     pub fn bucket_count(&self) -> usize {
         match self {

@@ -36,6 +36,38 @@ pub trait Sink {
     /// The common case, kept apart so that its loop stays tight.
     fn relative(&mut self, place: Vaddr, addend: Option<usize>) -> Result<()>;
     fn other(&mut self, relocation: Relocation) -> Result<()>;
+    /// Hints that this place is about to be written.
+    fn expect_place(&self, place: Vaddr);
+    /// Hints that these symbols are about to be named: `near` soon, and `far` after that.
+    fn expect_symbols(&self, near: u32, far: u32);
+}
+
+/// How many entries ahead the hints run. A new process finds every table cold, and the CPU's own
+/// prefetcher stops at each page.
+const PLACES_AHEAD: usize = 64;
+const SYMBOLS_AHEAD: usize = 6;
+
+/// Feeds `sink` a table whose relative entries come first, or else a little more slowly.
+#[inline(always)]
+fn feed_rela(table: &[Rela], sink: &mut impl Sink) -> Result<()> {
+    let ahead = |index: usize| from_rela(&table[index.min(table.len() - 1)]);
+    let mut index = 0;
+    while let Some(entry) = table.get(index).map(from_rela)
+        && entry.kind == arch::RELATIVE
+    {
+        arch::prefetch(table.as_ptr().wrapping_add(index + 2 * PLACES_AHEAD) as usize);
+        sink.expect_place(ahead(index + PLACES_AHEAD).place);
+        sink.relative(entry.place, entry.addend)?;
+        index += 1;
+    }
+    for (index, entry) in table.iter().enumerate().skip(index) {
+        let [near, far] = [1, 2].map(|steps| ahead(index + steps * SYMBOLS_AHEAD));
+        arch::prefetch(table.as_ptr().wrapping_add(index + PLACES_AHEAD) as usize);
+        sink.expect_place(far.place);
+        sink.expect_symbols(near.symbol, far.symbol);
+        sink.other(from_rela(entry))?;
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -91,26 +123,27 @@ impl Relocations {
         })
     }
 
-    /// Feeds `sink` everything but the PLT's table, and says how many that was.
+    /// Feeds `sink` everything, or all but the PLT's table, and says how many there are in all.
     #[inline]
-    pub fn feed(&self, sink: &mut impl Sink) -> Result<usize> {
-        let mut count = self.feed_relr(sink)?;
-        let mut take = |relocation: Relocation| {
-            count += 1;
-            match relocation.kind {
-                arch::RELATIVE => sink.relative(relocation.place, relocation.addend),
-                _ => sink.other(relocation),
-            }
+    pub fn feed(&self, sink: &mut impl Sink, with_plt: bool) -> Result<usize> {
+        let plt = if with_plt { &self.plt[..] } else { &[] };
+        let (rela_plt, rel_plt) = if self.plt_is_rel {
+            (&[][..], plt)
+        } else {
+            (plt, &[][..])
         };
-        for entry in entries(&self.rela) {
-            take(from_rela(entry))?;
-        }
-        entries(&self.rel)
-            .iter()
-            .map(from_rel)
-            .try_for_each(&mut take)?;
+        let mut count = self.feed_relr(sink)? + self.plt_count();
+        count += self.rela.len() / size_of::<Rela>() + self.rel.len() / size_of::<Rel>();
+        let mut take = |relocation| {
+            count += 1;
+            sink.other(relocation)
+        };
         packed::decode(&self.packed_rela, true, self.packed_limit, &mut take)?;
         packed::decode(&self.packed_rel, false, self.packed_limit, &mut take)?;
+        for (rela, rel) in [(&self.rela[..], &self.rel[..]), (rela_plt, rel_plt)] {
+            feed_rela(entries(rela), sink)?;
+            (entries(rel).iter()).try_for_each(|entry| sink.other(from_rel(entry)))?;
+        }
         Ok(count)
     }
 

@@ -4,8 +4,8 @@ use super::hash::{HashTable, gnu_hash};
 use super::versions::{self, Name, Version};
 use super::{Dynamic, LE, Tables, Vaddr, bad_string, entries, string};
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::sys::{Bytes, Once};
+use crate::{arch, limits};
 use alloc::{format, vec::Vec};
 use core::ffi::CStr;
 use object::{LittleEndian, elf};
@@ -171,6 +171,22 @@ impl Symbols {
     #[inline]
     pub fn entry(&self, index: u32) -> Option<Symbol<'_>> {
         entries(&self.table).get(index as usize).map(Symbol)
+    }
+
+    #[inline(always)]
+    pub fn prefetch_entry(&self, index: u32) {
+        arch::prefetch(self.table.as_ptr() as usize + index as usize * size_of::<Entry>());
+        self.hash.prefetch_stored(index);
+    }
+
+    /// Reads the entry, to prefetch the name if a lookup will need it.
+    #[inline(always)]
+    pub fn prefetch_import(&self, index: u32) {
+        if let Some(Symbol(entry)) = self.entry(index) {
+            let is_import = entry.st_shndx.get(LE) == elf::SHN_UNDEF;
+            let offset = entry.st_name.get(LE) as usize * usize::from(is_import);
+            arch::prefetch(self.strings.as_ptr() as usize + offset);
+        }
     }
 
     /// The symbol that a relocation names.

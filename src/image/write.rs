@@ -44,6 +44,11 @@ impl Writer<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn expect(&self, place: Vaddr) {
+        crate::arch::prefetch(self.bias.wrapping_add(place.0));
+    }
+
     /// `N` is at most a word.
     #[inline]
     pub fn read<const N: usize>(&mut self, place: Vaddr) -> Result<[u8; N]> {

@@ -61,9 +61,16 @@ impl<'a> Linker<'a> {
                         resolver,
                         deferred: Vec::new(),
                     };
-                    *count =
-                        object.relocations.feed(&mut relocator)? + object.relocations.plt_count();
-                    relocator.plt()?;
+                    let lazy_got = object
+                        .dynamic
+                        .plt_got
+                        .filter(|_| !object.late_edges.is_empty());
+                    *count = object
+                        .relocations
+                        .feed(&mut relocator, lazy_got.is_none())?;
+                    if let Some(got) = lazy_got {
+                        relocator.prepare_lazy_plt(got)?;
+                    }
                     let Relocator {
                         mut resolver,
                         deferred,
@@ -150,6 +157,17 @@ impl Sink for Relocator<'_> {
         }
         self.apply(relocation)
     }
+
+    #[inline(always)]
+    fn expect_place(&self, place: Vaddr) {
+        self.writer.expect(place);
+    }
+
+    #[inline(always)]
+    fn expect_symbols(&self, near: u32, far: u32) {
+        self.object.symbols.prefetch_entry(far);
+        self.object.symbols.prefetch_import(near);
+    }
 }
 
 impl<'a> Relocator<'a> {
@@ -203,18 +221,9 @@ impl<'a> Relocator<'a> {
         }
     }
 
-    fn plt(&mut self) -> Result<()> {
+    #[inline(never)]
+    fn prepare_lazy_plt(&mut self, got: Vaddr) -> Result<()> {
         let object = self.object;
-        let Some(got) = object
-            .dynamic
-            .plt_got
-            .filter(|_| !object.late_edges.is_empty())
-        else {
-            return object
-                .relocations
-                .plt()
-                .try_for_each(|relocation| self.other(relocation));
-        };
         store(&mut self.writer, got.plus(8), Width::Word, object.id.0)?;
         store(
             &mut self.writer,
