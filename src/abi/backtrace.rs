@@ -1,6 +1,6 @@
 //! `backtrace_symbols` and `backtrace_symbols_fd`. libc's own cannot name our libraries.
 
-use super::introspect::{AddressInfo, describe_address};
+use super::dladdr::{AddressInfo, describe_address};
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use std::io::Write;

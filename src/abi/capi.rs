@@ -1,7 +1,7 @@
 //! The functions of `include/sograft.h`: dlfcn as loaded code gets it, with the program as caller.
 
+use super::dladdr::{self, AddressInfo};
 use super::dlfcn::{self, bytes, invalid, report};
-use super::introspect::{self, AddressInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::Space;
 use crate::loader;
@@ -83,7 +83,7 @@ unsafe extern "C" fn sograft_addr(address: usize, info: *mut AddressInfo) -> c_i
         return 0;
     }
     // SAFETY: the header asks for a `sograft_info`, which is laid out as `Dl_info`.
-    guarded(0, || unsafe { introspect::address(address, info) })
+    guarded(0, || unsafe { dladdr::address(address, info) })
 }
 
 #[cfg(test)]

@@ -4,12 +4,14 @@
 mod backtrace;
 #[cfg(feature = "capi")]
 mod capi;
+mod dladdr;
 mod dlfcn;
+mod dlinfo;
 #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
 mod glibc_modules;
 #[cfg(any(not(feature = "std"), target_env = "musl"))]
 mod handlers;
-mod introspect;
+mod phdr;
 #[cfg(feature = "std")]
 mod process;
 mod thread_exit;
@@ -39,8 +41,8 @@ static SERVICES: Services = Services {
     },
     unwinder: || {
         [
-            introspect::find_object as *const () as usize,
-            introspect::iterate as *const () as usize,
+            phdr::find_object as *const () as usize,
+            phdr::iterate as *const () as usize,
         ]
     },
     #[cfg(any(not(feature = "std"), target_env = "musl"))]
@@ -66,11 +68,11 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"dlvsym" => return thunk(3, dlfcn::versioned_symbol as _),
         b"dlclose" => dlfcn::close as *const (),
         b"dlerror" => dlfcn::error as _,
-        b"dladdr" => introspect::address as _,
-        b"dladdr1" => introspect::address_with_extra as _,
-        b"dlinfo" => introspect::info as _,
-        b"dl_iterate_phdr" => introspect::iterate as _,
-        b"_dl_find_object" => introspect::find_object as _,
+        b"dladdr" => dladdr::address as _,
+        b"dladdr1" => dladdr::address_with_extra as _,
+        b"dlinfo" => dlinfo::info as _,
+        b"dl_iterate_phdr" => phdr::iterate as _,
+        b"_dl_find_object" => phdr::find_object as _,
         #[cfg(feature = "std")]
         b"backtrace_symbols" => backtrace::symbols as _,
         #[cfg(feature = "std")]

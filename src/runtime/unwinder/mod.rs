@@ -8,7 +8,7 @@
 //! | no libc | a plugin brings its own unwinder, and imports those two functions from us |
 
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
-mod portable;
+mod eh_frame;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 mod redirect;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]

@@ -1,6 +1,6 @@
 //! Registers frames with a static glibc host's unwinder, whose other sources cannot be reached.
 
-use super::portable;
+use super::eh_frame;
 use crate::elf::{Span, Vaddr};
 use crate::image::Image;
 use crate::link::Object;
@@ -26,12 +26,12 @@ impl Frames {
         if let Some(section) = section(image)
             && let Ok(records) = image.read(section, ".eh_frame")
             && let start = image.address(section.start)
-            && portable::check(&records, start, image.range()).is_some()
+            && eh_frame::check(&records, start, image.range()).is_some()
         {
             if word(image, section.end()) == Some(0) {
                 address = Some(start);
             } else {
-                copy = portable::copy(&records, start);
+                copy = eh_frame::copy(&records, start);
                 address = copy.as_ref().map(|copy| copy.as_ptr().addr());
             }
         }
