@@ -1,4 +1,4 @@
-//! AArch64: relocation kinds, the thread pointer, caches and thunks.
+//! AArch64: relocation kinds, the thread pointer, system calls and caches.
 
 pub(super) mod stubs;
 pub(super) mod thunk;
@@ -91,22 +91,23 @@ pub fn vector_offset() -> usize {
     offset
 }
 
-/// Sets the calling thread's signal mask and returns the previous one.
-pub fn swap_signal_mask(mask: u64) -> u64 {
-    const RT_SIGPROCMASK: usize = 135;
-    const SIG_SETMASK: usize = 2;
-    let mut previous = 0_u64;
-    // SAFETY: both pointers name eight live bytes, and the kernel changes only `x0`.
+pub(super) const RT_SIGPROCMASK: usize = 135;
+
+/// Makes a system call that `rustix` does not offer.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+    // SAFETY: the caller vouches for the call; the kernel changes only `x0`.
     unsafe {
         asm!(
             "svc 0",
-            in("x8") RT_SIGPROCMASK,
-            inout("x0") SIG_SETMASK => _,
-            in("x1") &raw const mask, in("x2") &raw mut previous, in("x3") size_of::<u64>(),
+            in("x8") number,
+            inout("x0") arguments[0] => _,
+            in("x1") arguments[1], in("x2") arguments[2], in("x3") arguments[3],
             options(nostack, preserves_flags),
         );
     }
-    previous
 }
 
 #[cfg(not(feature = "std"))]

@@ -1,4 +1,4 @@
-//! x86-64: relocation kinds and the thread pointer.
+//! x86-64: relocation kinds, the thread pointer and system calls.
 
 mod cpuid;
 mod names;
@@ -82,11 +82,13 @@ pub fn vector_offset() -> usize {
     offset
 }
 
+pub(super) const RT_SIGPROCMASK: usize = 14;
+
 /// Makes a system call that `rustix` does not offer.
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
     // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
     unsafe {
         asm!(
@@ -98,17 +100,6 @@ unsafe fn syscall(number: usize, arguments: [usize; 4]) {
             options(nostack),
         );
     }
-}
-
-/// Sets the calling thread's signal mask and returns the previous one.
-pub fn swap_signal_mask(mask: u64) -> u64 {
-    const RT_SIGPROCMASK: usize = 14;
-    const SIG_SETMASK: usize = 2;
-    let mut previous = 0_u64;
-    let (new, old) = (&raw const mask as usize, &raw mut previous as usize);
-    // SAFETY: both pointers name eight live bytes.
-    unsafe { syscall(RT_SIGPROCMASK, [SIG_SETMASK, new, old, 8]) };
-    previous
 }
 
 #[cfg(not(feature = "std"))]
