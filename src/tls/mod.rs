@@ -4,6 +4,8 @@
 //! a fixed offset from the thread pointer. Then it gets a place in the arena.
 
 mod arena;
+mod message;
+mod record;
 mod threads;
 
 pub use arena::{StaticTls, adopt_own_image, static_tls};
@@ -127,7 +129,7 @@ impl Module {
         let fixed = self
             .fixed_offset()
             .map(|offset| arch::thread_pointer().wrapping_add(offset));
-        fixed.or_else(|| threads::own_block(self.slot))
+        fixed.or_else(|| record::own_block(self.slot))
     }
 }
 
@@ -154,7 +156,7 @@ pub fn try_address(module: usize, offset: usize) -> Option<usize> {
             host::tls_address(module, offset)
         });
     };
-    let block = threads::own_block(slot).or_else(|| THREADS.lock_masked().create_block(slot));
+    let block = record::own_block(slot).or_else(|| THREADS.lock_masked().create_block(slot));
     Some(block?.wrapping_add(offset))
 }
 

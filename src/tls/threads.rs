@@ -1,9 +1,11 @@
-//! Each thread's vector of blocks. Signal handlers come here, so nothing calls `malloc`.
+//! Every module's blocks in every thread. Signal handlers come here, so nothing calls `malloc`.
 //!
 //! Unloading clears the module's entry in every vector, which spares each access a check.
 
 use super::Template;
-use crate::arch::{self, VECTOR_HEADER};
+use super::message::Message;
+use super::record::{self, Thread, blocks_of, members, own_thread, push, unlink};
+use crate::arch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::ThreadKey;
 use crate::sys::{self, Mutex, Once, Pool};
@@ -11,7 +13,6 @@ use core::alloc::Layout;
 use core::ffi::{c_char, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use rustix::thread::Pid;
 
 pub static THREADS: Mutex<Threads> = Mutex::new(Threads {
     pool: Pool::new(),
@@ -35,68 +36,6 @@ pub struct Threads {
 
 // SAFETY: the pointers lead to pool memory, which is only changed under the lock.
 unsafe impl Send for Threads {}
-
-/// All zeros is a valid one.
-struct Thread {
-    next: *mut Thread,
-    /// The pointer that points here.
-    link: *mut *mut Thread,
-    /// Outgrown vectors are kept, since an interrupted access may be reading one.
-    /// The last is current, and each is twice the size of the one before.
-    vectors: [usize; 24],
-    vector_count: usize,
-    id: Option<Pid>,
-    /// The text for `dlerror`, and the size of its allocation.
-    message: (usize, usize),
-    has_message: bool,
-}
-
-/// Words in a thread's first vector.
-const FIRST_VECTOR: usize = 16;
-
-fn vector_layout(generation: usize) -> Layout {
-    Layout::array::<usize>(FIRST_VECTOR << generation).expect("a vector has at most 2^28 words")
-}
-
-fn byte_layout(size: usize) -> Layout {
-    Layout::array::<u8>(size).expect("it is the size of a slice")
-}
-
-/// The word in our static TLS that points to the calling thread's vector.
-fn own_vector() -> &'static AtomicUsize {
-    // SAFETY: the word lives as long as the thread, and the reference does not leave this module.
-    unsafe {
-        AtomicUsize::from_ptr(
-            arch::thread_pointer().wrapping_add(arch::vector_offset()) as *mut usize
-        )
-    }
-}
-
-/// # Safety
-/// `vector` must be a live vector.
-unsafe fn blocks<'a>(vector: usize) -> &'a [AtomicUsize] {
-    let header = vector as *const usize;
-    // SAFETY: the first word counts those after the header.
-    unsafe { core::slice::from_raw_parts(header.add(VECTOR_HEADER).cast(), header.read()) }
-}
-
-/// The second word of a vector. Null until the thread has needed anything.
-fn own_thread() -> *mut Thread {
-    // SAFETY: the thread's vector is live, and has a header.
-    unsafe {
-        (own_vector().load(Relaxed) as *const *mut Thread)
-            .add(1)
-            .read()
-    }
-}
-
-pub fn own_block(slot: usize) -> Option<usize> {
-    // SAFETY: the thread's vector is live.
-    let block = unsafe { blocks(own_vector().load(Relaxed)) }
-        .get(slot)?
-        .load(Relaxed);
-    (block != 0).then_some(block)
-}
 
 /// Created outside the lock and ahead of any signal handler's need. The earlier the better: keys
 /// run out, and glibc calls `calloc` to set any but the first 32.
@@ -131,76 +70,27 @@ extern "C" fn thread_is_ending(_: *mut c_void) {
     }
 }
 
+/// Runs `work` on the calling thread's message, if the thread has a record.
+fn with_message<T>(work: impl FnOnce(&mut Message) -> T) -> Option<T> {
+    let thread = own_thread();
+    // SAFETY: the record is live, and only the thread itself uses this field.
+    (!thread.is_null()).then(|| work(unsafe { &mut (*thread).message }))
+}
+
 /// Keeps `text` for the calling thread's next `dlerror`. `None` forgets any earlier one.
 pub fn set_message(text: Option<&[u8]>) {
-    // SAFETY: only the thread itself uses this field while it runs.
-    unsafe {
-        own_thread()
-            .as_mut()
-            .map(|thread| thread.has_message = false)
-    };
+    with_message(|message| message.is_pending = false);
     if let Some(text) = text.filter(|_| create_key().is_ok()) {
-        THREADS.lock_masked().store_message(text);
+        let mut threads = THREADS.lock_masked();
+        threads.enrol(0);
+        // SAFETY: all texts are in this pool, and `dlerror`'s lasts only until the next failure.
+        with_message(|message| unsafe { message.replace(text, &mut threads.pool) });
     }
 }
 
 /// The pending message as a C string, once. It lasts until the next is set.
 pub fn take_message() -> *const c_char {
-    // SAFETY: only the thread itself uses these fields while it runs.
-    let pending = unsafe { own_thread().as_mut() }.filter(|thread| thread.has_message);
-    pending.map_or(core::ptr::null(), |thread| {
-        thread.has_message = false;
-        thread.message.0 as *const c_char
-    })
-}
-
-/// # Safety
-/// The lock must be held, and `thread` must be in no list.
-unsafe fn push(head: *mut *mut Thread, thread: *mut Thread) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        ((*thread).next, (*thread).link) = (*head, head);
-        if !(*head).is_null() {
-            (**head).link = &raw mut (*thread).next;
-        }
-        *head = thread;
-    }
-}
-
-/// # Safety
-/// The lock must be held, and `thread` must be in a list.
-unsafe fn unlink(thread: *mut Thread) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        *(*thread).link = (*thread).next;
-        if !(*thread).next.is_null() {
-            (*(*thread).next).link = (*thread).link;
-        }
-    }
-}
-
-/// Each item's successor is read first, so the item may be freed.
-///
-/// # Safety
-/// The lock must be held while the iterator is used.
-unsafe fn members(head: *mut Thread) -> impl Iterator<Item = *mut Thread> {
-    let present = |thread: *mut Thread| (!thread.is_null()).then_some(thread);
-    core::iter::successors(present(head), move |&thread| {
-        // SAFETY: the caller's promise.
-        present(unsafe { (*thread).next })
-    })
-}
-
-/// # Safety
-/// `thread` must be a live record.
-unsafe fn blocks_of<'a>(thread: *mut Thread) -> &'a [AtomicUsize] {
-    // SAFETY: a record's current vector is live.
-    unsafe {
-        (*thread)
-            .vector_count
-            .checked_sub(1)
-            .map_or(&[], |last| blocks((*thread).vectors[last]))
-    }
+    with_message(Message::take).unwrap_or(core::ptr::null())
 }
 
 impl Threads {
@@ -298,56 +188,20 @@ impl Threads {
     /// The calling thread's record, with a vector that has room for `slot`.
     fn enrol(&mut self, slot: usize) -> Option<*mut Thread> {
         let mut thread = own_thread();
-        // SAFETY: the lock is held, the pool gives zeroed memory, and the vectors are the caller's.
+        // SAFETY: the lock is held, the pool gives zeroed memory, and the record is the caller's.
         unsafe {
             if thread.is_null() {
                 self.reap();
                 thread = self.pool.allocate(Layout::new::<Thread>())? as *mut Thread;
                 push(&raw mut self.running, thread);
+                record::grow_vector(thread, &mut self.pool)?;
+                KEY.get().inspect(|key| key.arm());
             }
             while blocks_of(thread).len() <= slot {
-                let generation = (*thread).vector_count;
-                let vector = self.pool.allocate(vector_layout(generation))?;
-                (vector as *mut [usize; VECTOR_HEADER]).write([
-                    (FIRST_VECTOR << generation) - VECTOR_HEADER,
-                    thread as usize,
-                ]);
-                blocks(vector)
-                    .iter()
-                    .zip(blocks_of(thread))
-                    .for_each(|(new, old)| new.store(old.load(Relaxed), Relaxed));
-                *(*thread).vectors.get_mut(generation)? = vector;
-                (*thread).vector_count += 1;
-                own_vector().store(vector, Relaxed);
-                if generation == 0 {
-                    KEY.get().inspect(|key| key.arm());
-                }
+                record::grow_vector(thread, &mut self.pool)?;
             }
         }
         Some(thread)
-    }
-
-    fn store_message(&mut self, text: &[u8]) -> Option<()> {
-        let thread = self.enrol(0)?;
-        let message = self.pool.allocate(byte_layout(text.len() + 1))?;
-        // SAFETY: the zeroed allocation has room for the text and a NUL; the record is our own.
-        unsafe {
-            (message as *mut u8).copy_from(text.as_ptr(), text.len());
-            self.free_message(thread);
-            ((*thread).message, (*thread).has_message) = ((message, text.len() + 1), true);
-        }
-        Some(())
-    }
-
-    /// # Safety
-    /// `thread` must be a live record whose message is not used again.
-    unsafe fn free_message(&mut self, thread: *mut Thread) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let (message @ 1.., size) = (*thread).message {
-                self.pool.release(message, byte_layout(size));
-            }
-        }
     }
 
     /// Frees the records of threads that have finished ending.
@@ -363,12 +217,7 @@ impl Threads {
                     .iter()
                     .enumerate()
                     .for_each(|(slot, entry)| self.free_block(slot, entry));
-                for generation in 0..(*thread).vector_count {
-                    self.pool
-                        .release((*thread).vectors[generation], vector_layout(generation));
-                }
-                self.free_message(thread);
-                self.pool.release(thread as usize, Layout::new::<Thread>());
+                record::free(thread, &mut self.pool);
             }
         }
     }
