@@ -3,6 +3,7 @@
 
 use super::{Arguments, Destructor};
 use crate::arch::{self, Hwcaps};
+use crate::elf;
 use crate::error::{Error, ErrorKind, Result};
 use core::alloc::Layout;
 use core::ffi::c_void;
@@ -23,8 +24,11 @@ pub fn enter() -> Result<()> {
 }
 
 fn set_up_thread() -> Option<()> {
-    let (program, bias, offset) = super::single_module::program_tls()?;
-    let tls = program.tls?;
+    let mut program = None;
+    super::modules(&mut |module| {
+        program = elf::Layout::read(module.headers).tls.zip(Some(module.bias))
+    });
+    let ((tls, bias), offset) = (program?, super::single_module::tls_offset());
     let (below, above) = match arch::TLS_GAP {
         Some(_) => (0, offset + tls.size),
         None => (

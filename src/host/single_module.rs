@@ -3,7 +3,8 @@
 //! Static glibc may load a second libc for iconv or NSS. That one must stay out of sight.
 
 use super::{FoundObject, Module, PhdrInfo, Stamp};
-use crate::elf::{Layout, ProgramHeader};
+use crate::arch;
+use crate::elf::ProgramHeader;
 use alloc::vec::Vec;
 use core::ffi::c_int;
 use object::{LittleEndian as LE, elf};
@@ -13,48 +14,52 @@ unsafe extern "C" {
     safe static __ehdr_start: elf::FileHeader64<LE>;
 }
 
+fn headers() -> &'static [ProgramHeader] {
+    let start = &raw const __ehdr_start as usize + __ehdr_start.e_phoff.get(LE) as usize;
+    // SAFETY: linkers map the program headers with the ELF header, and the program stays loaded.
+    unsafe { core::slice::from_raw_parts(start as *const _, __ehdr_start.e_phnum.get(LE).into()) }
+}
+
+fn header(kind: elf::ProgramType) -> Option<&'static ProgramHeader> {
+    headers()
+        .iter()
+        .find(|header| header.p_type.get(LE) == kind)
+}
+
 fn program() -> PhdrInfo {
-    let start = &raw const __ehdr_start as usize;
-    let mut info = PhdrInfo {
-        bias: 0,
+    PhdrInfo {
+        bias: header(elf::PT_LOAD).map_or(0, |first| {
+            let linked_at = first.p_vaddr.get(LE) - first.p_offset.get(LE);
+            &raw const __ehdr_start as usize - linked_at as usize
+        }),
         path: c"".as_ptr(),
-        headers: (start + __ehdr_start.e_phoff.get(LE) as usize) as *const ProgramHeader,
-        header_count: __ehdr_start.e_phnum.get(LE),
+        headers: headers().as_ptr(),
+        header_count: headers().len() as u16,
         adds: 1,
         subs: 0,
         tls_module: 1,
         tls_data: 0,
-    };
-    // SAFETY: the program stays loaded.
-    let first = unsafe { info.module(0, false) }
-        .headers
-        .iter()
-        .find(|header| header.p_type.get(LE) == elf::PT_LOAD);
-    info.bias = first.map_or(0, |first| {
-        start - (first.p_vaddr.get(LE) - first.p_offset.get(LE)) as usize
-    });
-    info
+    }
 }
 
-/// The program's layout, its bias, and its TLS block's offset from the thread pointer.
-pub(super) fn program_tls() -> Option<(Layout, usize, usize)> {
-    let info = program();
-    // SAFETY: the program stays loaded.
-    let layout = Layout::read(unsafe { info.module(0, false) }.headers);
-    let tls = layout.tls?;
-    let offset = match crate::arch::TLS_GAP {
-        Some(gap) => gap.next_multiple_of(tls.align),
-        None => tls
-            .image
-            .start
-            .0
-            .wrapping_sub((tls.image.start.0 + tls.size).next_multiple_of(tls.align)),
-    };
-    Some((layout, info.bias, offset))
+/// The offset of the program's TLS block from the thread pointer. It does not allocate, because
+/// unwinders and signal handlers come here.
+pub(super) fn tls_offset() -> usize {
+    header(elf::PT_TLS).map_or(0, |tls| {
+        let [start, size, align] =
+            [tls.p_vaddr, tls.p_memsz, tls.p_align].map(|field| field.get(LE) as usize);
+        match arch::TLS_GAP {
+            Some(gap) => gap.next_multiple_of(align),
+            None => start.wrapping_sub((start + size).next_multiple_of(align)),
+        }
+    })
 }
 
 pub fn iterate(visit: &mut dyn FnMut(&PhdrInfo) -> c_int) -> c_int {
-    visit(&program())
+    visit(&PhdrInfo {
+        tls_data: tls_address(1, 0),
+        ..program()
+    })
 }
 
 pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
@@ -78,11 +83,11 @@ pub fn find_object(_address: usize) -> Option<Option<FoundObject>> {
 }
 
 pub fn static_tls_offset(_link_map: usize) -> Option<usize> {
-    program_tls().map(|(_, _, offset)| offset)
+    Some(tls_offset())
 }
 
 pub fn tls_address(_module: usize, offset: usize) -> usize {
-    crate::arch::thread_pointer()
-        .wrapping_add(static_tls_offset(0).unwrap_or(0))
+    arch::thread_pointer()
+        .wrapping_add(tls_offset())
         .wrapping_add(offset)
 }
