@@ -5,6 +5,7 @@ use super::{Arguments, Destructor};
 use crate::arch::{self, Hwcaps};
 use crate::elf;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sys::file;
 use core::alloc::Layout;
 use core::ffi::c_void;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -55,8 +56,14 @@ pub fn arguments() -> Arguments {
     Arguments::none()
 }
 
+/// Whether the program may have more privilege than its caller. Only `_start` saw the kernel's
+/// word on that, but `/proc` has a copy, which a privileged program often cannot even read.
 pub fn is_secure() -> bool {
-    false
+    const AT_SECURE: u64 = 23;
+    let mut entries = [[0_u64; 2]; 64];
+    let bytes = object::pod::bytes_of_slice_mut(entries.as_flattened_mut());
+    let _ = file::open(b"/proc/self/auxv").and_then(|auxv| rustix::io::read(auxv, bytes));
+    !entries.contains(&[AT_SECURE, 0])
 }
 
 pub fn library_path() -> Option<&'static [u8]> {
