@@ -79,8 +79,9 @@ pub unsafe extern "C" fn find_object(address: usize, result: *mut FoundObject) -
     known
         .or_else(|| host::find_object(address)?)
         .map_or(-1, |found| {
+            // From glibc 2.42 on, a flag announces a further field, which is not copied.
             // SAFETY: `_dl_find_object`'s contract.
-            unsafe { result.write(found) };
+            unsafe { result.write(FoundObject { flags: 0, ..found }) };
             0
         })
 }
