@@ -374,3 +374,24 @@ fn dl_iterate_phdr_callbacks_do_not_overlap_beside_ld_so() {
         Stage::new(host).passes("threads.c", "exclusive_iteration");
     }
 }
+
+/// The oracle is musl's own loader, running the same function as a program.
+#[test]
+#[ignore = "needs musl-gcc and the musl target; run by scripts/test"]
+#[cfg(target_arch = "x86_64")]
+fn code_built_for_musl_needs_no_binding_mode() {
+    use std::process::Command;
+    let scratch = Scratch::new();
+    for (name, kind) in [("main.so", "-shared"), ("oracle", "-pie")] {
+        let mut compiler = Command::new("musl-gcc");
+        compiler.args([kind, "-fPIC", "-DSCENARIO=no_mode", "-I"]);
+        compiler.args([fixture(""), fixture("dlfcn/musl.c")]);
+        run_for(compiler.arg("-o").arg(scratch.join(name)), 60).success();
+    }
+    scratch.c("plain.so", "int number(void) { return 7; }", &["-nostdlib"]);
+    let ours = Host::StaticMusl.run_command(&scratch.join("main.so"));
+    for mut command in [Command::new(scratch.join("oracle")), ours] {
+        let finished = run_for(command.current_dir(scratch.path()), 60);
+        assert_eq!(finished.success().stdout, "passed\n");
+    }
+}

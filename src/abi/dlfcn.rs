@@ -82,7 +82,8 @@ pub fn open_source(
     flags: c_int,
 ) -> Result<usize> {
     let has = |flag| flags & flag != 0;
-    if !has(RTLD_LAZY | RTLD_NOW) {
+    // musl takes the lack of both for `RTLD_NOW`.
+    if !has(RTLD_LAZY | RTLD_NOW) && !caller.is_for_musl {
         return Err(invalid(
             "invalid mode for dlopen(): it needs RTLD_LAZY or RTLD_NOW",
         ));
