@@ -215,30 +215,11 @@ impl HashTable {
         }
     }
 
-    /// The hashes that a GNU table keeps for these symbols. Their low bits mean something else.
+    /// The first symbol that a GNU table keeps a hash for, and the hashes from there on.
     #[inline]
-    pub fn stored_hashes(&self, indices: Range<u32>) -> Option<impl Iterator<Item = u32>> {
+    pub fn stored_hashes(&self) -> Option<(u32, &[[u8; 4]])> {
         let Self::Gnu(table) = self else { return None };
-        let chain = table
-            .chains
-            .as_chunks()
-            .0
-            .get(indices.start.checked_sub(table.first)? as usize..)?;
-        Some(
-            chain
-                .get(..indices.len())?
-                .iter()
-                .copied()
-                .map(u32::from_le_bytes),
-        )
-    }
-
-    #[inline(always)]
-    pub fn prefetch_stored(&self, index: u32) {
-        if let Self::Gnu(table) = self {
-            let offset = 4 * index.wrapping_sub(table.first) as usize;
-            crate::arch::prefetch(table.chains.as_ptr() as usize + offset);
-        }
+        Some((table.first, table.chains.as_chunks().0))
     }
 
     /// A figure that grows with the number of symbols and costs nothing to get.

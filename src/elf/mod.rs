@@ -17,7 +17,7 @@ pub use hash::gnu_hash;
 pub use header::program_headers;
 pub use layout::{Layout, Segment, Span};
 pub use properties::gnu_property;
-pub use relocations::{Relocation, Relocations, Sink};
+pub use relocations::{RelaTable, Relocation, Relocations, Sink};
 pub use symbols::{Purpose, Query, Symbol, Symbols};
 
 use crate::error::{Error, Result};

@@ -33,41 +33,28 @@ impl Relocation {
 
 /// Takes relocations as they are decoded.
 pub trait Sink {
-    /// The common case, kept apart so that its loop stays tight.
-    fn relative(&mut self, place: Vaddr, addend: Option<usize>) -> Result<()>;
+    /// A place that holds its own addend. It is kept apart so that its loop stays tight.
+    fn relative(&mut self, place: Vaddr) -> Result<()>;
+    /// A whole table, so that the sink can look ahead.
+    fn table(&mut self, table: RelaTable<'_>) -> Result<()>;
     fn other(&mut self, relocation: Relocation) -> Result<()>;
-    /// Hints that this place is about to be written.
-    fn expect_place(&self, place: Vaddr);
-    /// Hints that these symbols are about to be named: `near` soon, and `far` after that.
-    fn expect_symbols(&self, near: u32, far: u32);
 }
 
-/// How many entries ahead the hints run. A new process finds every table cold, and the CPU's own
-/// prefetcher stops at each page.
-const PLACES_AHEAD: usize = 64;
-const SYMBOLS_AHEAD: usize = 6;
+/// Relocations with addends, which nearly every file uses for nearly all.
+#[derive(Clone, Copy)]
+pub struct RelaTable<'a>(&'a [Rela]);
 
-/// Feeds `sink` a table whose relative entries come first, or else a little more slowly.
-#[inline(always)]
-fn feed_rela(table: &[Rela], sink: &mut impl Sink) -> Result<()> {
-    let ahead = |index: usize| from_rela(&table[index.min(table.len() - 1)]);
-    let mut index = 0;
-    while let Some(entry) = table.get(index).map(from_rela)
-        && entry.kind == arch::RELATIVE
-    {
-        arch::prefetch(table.as_ptr().wrapping_add(index + 2 * PLACES_AHEAD) as usize);
-        sink.expect_place(ahead(index + PLACES_AHEAD).place);
-        sink.relative(entry.place, entry.addend)?;
-        index += 1;
+impl RelaTable<'_> {
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Option<Relocation> {
+        self.0.get(index).map(from_rela)
     }
-    for (index, entry) in table.iter().enumerate().skip(index) {
-        let [near, far] = [1, 2].map(|steps| ahead(index + steps * SYMBOLS_AHEAD));
-        arch::prefetch(table.as_ptr().wrapping_add(index + PLACES_AHEAD) as usize);
-        sink.expect_place(far.place);
-        sink.expect_symbols(near.symbol, far.symbol);
-        sink.other(from_rela(entry))?;
+
+    /// Hints that an entry is about to be read.
+    #[inline(always)]
+    pub fn prefetch(self, index: usize) {
+        arch::prefetch(self.0.as_ptr().wrapping_add(index) as usize);
     }
-    Ok(())
 }
 
 #[derive(Default)]
@@ -141,7 +128,7 @@ impl Relocations {
         packed::decode(&self.packed_rela, true, self.packed_limit, &mut take)?;
         packed::decode(&self.packed_rel, false, self.packed_limit, &mut take)?;
         for (rela, rel) in [(&self.rela[..], &self.rel[..]), (rela_plt, rel_plt)] {
-            feed_rela(entries(rela), sink)?;
+            sink.table(RelaTable(entries(rela)))?;
             (entries(rel).iter()).try_for_each(|entry| sink.other(from_rel(entry)))?;
         }
         Ok(count)
@@ -164,7 +151,7 @@ impl Relocations {
                 (next, word >> 1, 63)
             };
             while bitmap != 0 {
-                sink.relative(start.plus(8 * bitmap.trailing_zeros() as usize), None)?;
+                sink.relative(start.plus(8 * bitmap.trailing_zeros() as usize))?;
                 bitmap &= bitmap - 1;
                 count += 1;
             }

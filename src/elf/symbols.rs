@@ -56,13 +56,11 @@ impl Symbol<'_> {
     /// Whether it is defined, and its address is just the bias plus its value.
     #[inline]
     pub fn is_plain(self) -> bool {
+        // Functions, objects and weak symbols are mixed, so the tests share one branch.
         self.is_defined()
-            && !self.is_absolute()
-            && matches!(
-                self.kind(),
-                elf::STT_NOTYPE | elf::STT_OBJECT | elf::STT_FUNC
-            )
-            && self.binding() != elf::STB_GNU_UNIQUE
+            & !self.is_absolute()
+            & (self.kind().0 <= elf::STT_FUNC.0)
+            & (self.binding() != elf::STB_GNU_UNIQUE)
     }
 
     /// Where the entry itself is, for `dladdr1`.
@@ -173,19 +171,30 @@ impl Symbols {
         entries(&self.table).get(index as usize).map(Symbol)
     }
 
+    /// Gives a symbol with the hash that the GNU table keeps for it, whose low bit means nothing.
     #[inline(always)]
-    pub fn prefetch_entry(&self, index: u32) {
-        arch::prefetch(self.table.as_ptr() as usize + index as usize * size_of::<Entry>());
-        self.hash.prefetch_stored(index);
+    pub fn hashed<'a>(&'a self) -> Option<impl Fn(u32) -> Option<(Symbol<'a>, u32)> + Copy> {
+        let (first, hashes) = self.hash.stored_hashes()?;
+        let table = entries(&self.table).get(first as usize..)?;
+        let table = &table[..table.len().min(hashes.len())];
+        Some(move |index: u32| {
+            let index = (index as usize).wrapping_sub(first as usize);
+            Some((Symbol(table.get(index)?), u32::from_le_bytes(hashes[index])))
+        })
     }
 
-    /// Reads the entry, to prefetch the name if a lookup will need it.
+    /// Gives a hint that a symbol is about to be read.
     #[inline(always)]
-    pub fn prefetch_import(&self, index: u32) {
+    pub fn prefetcher(&self) -> impl Fn(u32) + use<> {
+        let table = self.table.as_ptr() as usize;
+        move |index| arch::prefetch(table + index as usize * size_of::<Entry>())
+    }
+
+    /// Hints that a symbol's name is about to be read.
+    #[inline(always)]
+    pub fn prefetch_name(&self, index: u32) {
         if let Some(Symbol(entry)) = self.entry(index) {
-            let is_import = entry.st_shndx.get(LE) == elf::SHN_UNDEF;
-            let offset = entry.st_name.get(LE) as usize * usize::from(is_import);
-            arch::prefetch(self.strings.as_ptr() as usize + offset);
+            arch::prefetch(self.strings.as_ptr() as usize + entry.st_name.get(LE) as usize);
         }
     }
 
@@ -321,8 +330,9 @@ impl Symbols {
     /// `None` if it could not read them all.
     #[inline]
     pub fn for_each_hash(&self, mut visit: impl FnMut(u32)) -> Option<()> {
-        if let Some(hashes) = self.hash.stored_hashes(self.hash.indices()) {
-            hashes.for_each(visit);
+        if let Some((_, hashes)) = self.hash.stored_hashes() {
+            let hashes = hashes.iter().take(self.hash.indices().len());
+            hashes.for_each(|&hash| visit(u32::from_le_bytes(hash)));
             return Some(());
         }
         let mut name = self.names();

@@ -8,6 +8,7 @@ use alloc::format;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 /// Applies relocations to an image that is not sealed yet.
+#[derive(Clone, Copy)]
 pub struct Writer<'a> {
     image: &'a Image,
     bias: usize,
@@ -44,8 +45,9 @@ impl Writer<'_> {
         }
     }
 
+    /// Hints that this place is about to be written.
     #[inline(always)]
-    pub fn expect(&self, place: Vaddr) {
+    pub fn prefetch(&self, place: Vaddr) {
         crate::arch::prefetch(self.bias.wrapping_add(place.0));
     }
 

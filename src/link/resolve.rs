@@ -63,17 +63,26 @@ impl<'a> Resolver<'a> {
         Ok(self.last.2)
     }
 
-    /// The address of symbol `index`, if the sieve shows that it is the object's own plain one.
+    /// Gives the address of a symbol, if the sieve shows that it is the object's own plain one.
+    /// The function holds copies of all that it needs, so that a loop keeps them in registers.
     #[inline(always)]
-    pub fn own_address(&self, index: u32) -> Option<usize> {
-        let symbols = &self.object.symbols;
-        let hash = symbols
-            .hash
-            .stored_hashes(index..index.checked_add(1)?)?
-            .next()?;
-        let symbol = symbols.entry(index)?;
-        let is_first = self.linker.sieve.as_ref()?.first_candidate(hash)? >= self.position?;
-        (is_first && symbol.is_plain()).then(|| self.object.image.address(symbol.value()))
+    pub fn own_addresses(&self) -> impl Fn(u32) -> Option<usize> + use<'a> {
+        let (object, bias) = (self.object, self.object.image.bias);
+        let tools = || {
+            let sieve = self.linker.sieve.as_ref()?;
+            Some((
+                sieve.first_candidate(),
+                self.position?,
+                object.symbols.hashed()?,
+            ))
+        };
+        let tools = tools();
+        move |index| {
+            let (first_candidate, position, hashed) = tools?;
+            let (symbol, hash) = hashed(index)?;
+            (symbol.is_plain() && first_candidate(hash) >= position)
+                .then(|| bias.wrapping_add(symbol.value().0))
+        }
     }
 
     fn resolve_afresh(&mut self, index: u32, purpose: Purpose) -> Result<Option<Definition<'a>>> {
@@ -122,10 +131,8 @@ impl<'a> Resolver<'a> {
             .contains(elf::DF_SYMBOLIC)
             .then_some(object);
         let found = first(symbolic, query).or_else(|| {
-            let start = linker
-                .sieve
-                .as_ref()
-                .map_or(Some(0), |sieve| sieve.first_candidate(query.hash))?;
+            let sieve = linker.sieve.as_ref();
+            let start = sieve.map_or(0, |sieve| sieve.first_candidate()(query.hash));
             first(linker.scope.get(start..)?.iter().copied(), query)
         });
         let rules = Rules {

@@ -154,10 +154,10 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
             rules.uniques.to_vec(),
         )
     });
-    let linker = |scope: Vec<_>, lookups| {
+    let linker = |scope, sieve| {
         let (services, observer) = (request.services, &request.config.observer);
         Linker {
-            sieve: Sieve::new(&scope, lookups),
+            sieve,
             scope,
             host_global: &host_global,
             uniques: &old_uniques,
@@ -172,27 +172,26 @@ fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGrou
     } else {
         (&global, &scope)
     };
-    // Supplied memory means no `mmap`, and so no sieve.
-    let mapped = group
-        .new_objects()
-        .filter(|object| object.config.memory.is_none());
-    let lookups = mapped.map(|object| object.eager_lookups()).sum();
     let mut seen = Set::new();
-    let ordinary = linker(
-        first
-            .iter()
-            .chain(second)
-            .filter(|object| seen.insert(object.id))
-            .collect(),
-        lookups,
-    );
+    let all = first.iter().chain(second);
+    let all: Vec<_> = all.filter(|object| seen.insert(object.id)).collect();
+    // Supplied memory means no `mmap`, and so no sieve.
+    let sieve = Sieve::new(&all, |object| {
+        let is_linked_here = object.is_mapped() && object.id >= first_new && !object.is_runtime();
+        if is_linked_here && object.config.memory.is_none() {
+            object.eager_lookups()
+        } else {
+            0
+        }
+    });
+    let ordinary = linker(all, sieve);
     // A part of libc outlives this open and serves every namespace, so it binds to nothing else.
     let runtime = linker(
         host_global
             .iter()
             .chain(scope.iter().filter(|object| object.is_runtime()))
             .collect(),
-        0,
+        None,
     );
 
     let (mut objects, mut uniques, mut faults) = (Vec::new(), Vec::new(), Vec::new());
