@@ -186,6 +186,28 @@ fn lazy_call_to_nothing_ends_the_process_with_the_name(host: Host) {
     assert!(is_named && !finished.status.success(), "{finished:?}");
 }
 
+/// Puts addends where `ld -z mark-plt` does, which came with binutils 2.42.
+#[cfg(target_arch = "x86_64")]
+fn addends_of_got_entries_are_ignored(host: Host) {
+    use goblin::elf::{Elf, reloc};
+    let stage = Stage::new(host).number("libone.so", 1, &["-Wl,-z,lazy"]);
+    let path = stage.scratch.join("libone.so");
+    let original = fs::read(&path).unwrap();
+    let (mut changed, mut kinds) = (original.clone(), Vec::new());
+    let sections = Elf::parse(&original).unwrap().section_headers;
+    for section in sections.iter().filter(|it| it.is_relocation()) {
+        for entry in changed[section.file_range().unwrap()].chunks_mut(24) {
+            if let reloc::R_X86_64_GLOB_DAT | reloc::R_X86_64_JUMP_SLOT = entry[8].into() {
+                entry[16..].copy_from_slice(&0x1020_u64.to_le_bytes());
+                kinds.push(entry[8]);
+            }
+        }
+    }
+    assert_ne!(kinds.first(), kinds.last());
+    fs::write(path, changed).unwrap();
+    stage.passes("lazy.c", "both_ways_agree");
+}
+
 /// What the handlers of `libtop.so` and of its dependency `libbase.so` print, line by line.
 fn handler_events(host: Host, scenario: &str) -> String {
     let finished = Stage::new(host)
@@ -295,11 +317,11 @@ fn with_slow(host: Host) -> Stage {
 
 /// Defines tests that only run a scenario, and then runs those and the listed ones on each host.
 macro_rules! tests {
-    ($($name:ident: $stage:path, $file:literal, $scenario:literal;)* [$($other:ident),* $(,)?]) => {
+    ($($name:ident: $stage:path, $file:literal, $scenario:literal;)* [$($(#[$only:meta])? $other:ident),* $(,)?]) => {
         $(fn $name(host: Host) {
             $stage(host).passes($file, $scenario);
         })*
-        on_each_host!($($name,)* $($other),*);
+        on_each_host!($($name,)* $($(#[$only])? $other),*);
     };
 }
 
@@ -343,6 +365,8 @@ tests! {
         origin_in_a_name_is_the_callers_directory,
         dlvsym_finds_only_the_version_named,
         lazy_binding_keeps_every_argument,
+        #[cfg(target_arch = "x86_64")]
+        addends_of_got_entries_are_ignored,
         lazy_call_to_nothing_ends_the_process_with_the_name,
         closing_runs_exit_handlers_and_drops_fork_handlers,
         libraries_open_at_exit_are_finalised_once,

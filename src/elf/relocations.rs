@@ -22,11 +22,15 @@ pub struct Relocation {
 impl Relocation {
     #[inline]
     pub(super) fn new(place: u64, info: u64, addend: Option<i64>) -> Self {
+        let kind = elf::RelocationType(info as u32);
         Self {
             place: Vaddr(place as usize),
-            kind: elf::RelocationType(info as u32),
+            kind,
             symbol: (info >> 32) as u32,
-            addend: addend.map(|addend| addend as usize),
+            addend: match arch::uses_addend(kind) {
+                true => addend.map(|addend| addend as usize),
+                false => Some(0),
+            },
         }
     }
 }

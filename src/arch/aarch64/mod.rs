@@ -50,6 +50,12 @@ pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
     })
 }
 
+/// Whether `r_addend` takes part in the result.
+#[inline]
+pub fn uses_addend(_number: elf::RelocationType) -> bool {
+    true
+}
+
 /// Whether calls to this symbol use registers that the lazy entry does not preserve.
 pub fn needs_eager_binding(other: elf::SymbolOther) -> bool {
     other.contains(elf::STO_AARCH64_VARIANT_PCS)

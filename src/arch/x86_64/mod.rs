@@ -54,6 +54,13 @@ pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
     })
 }
 
+/// Whether `r_addend` takes part in the result. In a GOT entry it does not: `ld -z mark-plt`
+/// keeps the address of the PLT entry there.
+#[inline]
+pub fn uses_addend(number: elf::RelocationType) -> bool {
+    !matches!(number, elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT)
+}
+
 /// Whether calls to this symbol use registers that the lazy entry does not preserve.
 pub fn needs_eager_binding(_other: elf::SymbolOther) -> bool {
     false
