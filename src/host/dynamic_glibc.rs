@@ -179,7 +179,8 @@ pub fn find_object(address: usize) -> Option<Option<FoundObject>> {
     }))
 }
 
-/// The offset from the thread pointer of a module's TLS block, if that is the same in every thread.
+/// The offset from the thread pointer of the TLS block of a module that the host opened later, if
+/// that is the same in every thread. Before glibc 2.34 that cannot be told.
 pub fn static_tls_offset(link_map: usize) -> Option<usize> {
     let field = field_offset(INTERNALS.get()?.tls_offset, 8).filter(|_| link_map != 0)?;
     // SAFETY: the descriptor says that a link map has this field.

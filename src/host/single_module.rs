@@ -82,8 +82,9 @@ pub fn find_object(_address: usize) -> Option<Option<FoundObject>> {
     None
 }
 
+/// No module is loaded later.
 pub fn static_tls_offset(_link_map: usize) -> Option<usize> {
-    Some(tls_offset())
+    None
 }
 
 pub fn tls_address(_module: usize, offset: usize) -> usize {

@@ -9,7 +9,7 @@ use crate::host::{self, LinkMap};
 use crate::image::Image;
 use crate::search::Paths;
 use crate::sys::{OwnedThunks, file};
-use crate::tls;
+use crate::{arch, tls};
 use alloc::{boxed::Box, ffi::CString, format, sync::Arc};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -169,6 +169,12 @@ impl Object {
     /// Its TLS block's offset from the thread pointer, if that is the same in all threads.
     pub fn fixed_tls_offset(&self) -> Option<usize> {
         match self.kind {
+            // The ABI puts the blocks of the program and of what came with it in static TLS.
+            Kind::Host {
+                may_unload: false,
+                tls_module: module @ 1..,
+                ..
+            } => Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer())),
             Kind::Host { link_map, .. } => host::static_tls_offset(link_map),
             _ => self.tls.as_ref()?.fixed_offset(),
         }
