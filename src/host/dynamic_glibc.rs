@@ -197,8 +197,20 @@ pub fn tls_address(module: usize, offset: usize) -> usize {
 
 /// Gives `visit` each thread's thread pointer.
 pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
-    // SAFETY: `thread_lists` has checked the layout.
-    unsafe { thread_lists().ok_or_else(unknown_layout)?.walk(visit) }
+    match thread_lists() {
+        // SAFETY: `thread_lists` has checked the layout.
+        Some(lists) => unsafe { lists.walk(visit) },
+        None if is_only_thread() => {
+            visit(arch::thread_pointer());
+            Ok(())
+        }
+        None => Err(unknown_layout()),
+    }
+}
+
+/// The directory of tasks has a link from each, besides the usual two.
+fn is_only_thread() -> bool {
+    rustix::fs::stat(c"/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3)
 }
 
 fn thread_lists() -> Option<ThreadLists> {

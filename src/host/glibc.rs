@@ -45,8 +45,8 @@ pub fn unknown_layout() -> Error {
         "this glibc's thread list has a layout that sograft does not know",
     )
     .note(
-        "initial-exec TLS with initial values needs glibc 2.34 or later; or build with \
-               -ftls-model=global-dynamic",
+        "initial-exec TLS with initial values needs glibc 2.34 or later, or a process \
+         with one thread; or build with -ftls-model=global-dynamic",
     )
 }
 
