@@ -291,6 +291,19 @@ fn library_opened_during_exit_can_be_closed(host: Host) {
     );
 }
 
+#[cfg(target_arch = "x86_64")]
+fn library_for_a_higher_isa_level_is_refused(host: Host) {
+    // A note with `GNU_PROPERTY_X86_ISA_1_NEEDED`. No CPU has level 5.
+    let source = r#"
+        __asm__(".pushsection .note.gnu.property, \"a\"; .balign 8; .long 4, 16, 5;"
+                ".asciz \"GNU\"; .long 0xc0008002, 4, 1 << (" LEVEL " - 1), 0; .popsection");"#;
+    Stage::new(host)
+        .text("baseline.so", source, &["-DLEVEL=\"1\""])
+        .text("second.so", source, &["-DLEVEL=\"2\""])
+        .text("future.so", source, &["-DLEVEL=\"5\""])
+        .passes("scopes.c", "isa_levels");
+}
+
 fn initfirst_library_is_constructed_before_the_rest(host: Host) {
     let source = r#"
         #include <stdio.h>
@@ -374,6 +387,8 @@ tests! {
         unique_symbols_are_shared_and_pin_their_owner,
         destructor_may_close_another_library,
         initfirst_library_is_constructed_before_the_rest,
+        #[cfg(target_arch = "x86_64")]
+        library_for_a_higher_isa_level_is_refused,
         library_opened_during_exit_can_be_closed,
     ]
 }

@@ -64,6 +64,13 @@ pub struct BranchGuard {
     pub protection: u32,
 }
 
+/// The GNU property in which a file lists the instructions that it cannot run without.
+#[derive(Clone, Copy)]
+pub struct Requirements {
+    pub property: object::elf::GnuPropertyType,
+    pub are_met: fn(u32) -> bool,
+}
+
 /// `AT_HWCAP` and `AT_HWCAP2`, which some CPUs pass to ifunc resolvers.
 pub type Hwcaps = [u64; 2];
 

@@ -1,9 +1,10 @@
-//! What some CPUs need for executable segments: flushed caches and guarded branches.
+//! What some CPUs need for executable segments: checked levels, flushed caches, guarded branches.
 
 use super::Image;
 use crate::arch;
 use crate::elf::{Segment, gnu_property};
 use crate::sys::{self, Access};
+use object::elf::GnuPropertyType;
 
 impl Image {
     fn code(&self) -> impl Iterator<Item = &Segment> {
@@ -26,11 +27,24 @@ impl Image {
         }
     }
 
+    fn property(&self, kind: GnuPropertyType) -> Option<u32> {
+        /// Linkers write one note of a few properties. A longer segment is not worth copying.
+        const LONGEST: usize = 4096;
+        let span = self.layout.properties.filter(|span| span.size <= LONGEST)?;
+        gnu_property(&self.read(span, "PT_GNU_PROPERTY").ok()?, kind)
+    }
+
+    /// False if the file says that it needs instructions that this CPU lacks.
+    pub fn suits_cpu(&self) -> bool {
+        arch::REQUIREMENTS
+            .is_none_or(|needs| self.property(needs.property).is_none_or(needs.are_met))
+    }
+
     /// Has the CPU enforce landing pads, if the file says that all of its code has them.
     pub(super) fn guard_branches(&self) -> Option<()> {
         let (guard, mapping) = (arch::BRANCH_GUARD?, self.mapping.as_ref()?);
-        let notes = self.read(self.layout.properties?, "PT_GNU_PROPERTY").ok()?;
-        gnu_property(&notes, guard.property).filter(|features| features & guard.bit != 0)?;
+        self.property(guard.property)
+            .filter(|features| features & guard.bit != 0)?;
         let page = sys::page_size();
         // A page that two segments share needs the access of both.
         self.layout.suits_paging(page).then_some(())?;

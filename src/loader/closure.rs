@@ -482,6 +482,11 @@ fn check_openable(object: &Object) -> Result<()> {
         )
     } else if flags.contains(elf::DF_1_NOOPEN) {
         (ErrorKind::Denied, "it was linked with -z nodlopen")
+    } else if !object.image.suits_cpu() {
+        (
+            ErrorKind::WrongMachine,
+            "it was built for a higher ISA level than this CPU has",
+        )
     } else if config.refuse_text_relocations && object.dynamic.has_text_relocations() {
         (
             ErrorKind::Denied,

@@ -5,7 +5,7 @@ pub(super) mod thunk;
 
 pub use thunk::thunk_code;
 
-use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
+use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};
 use core::arch::asm;
 use object::elf;
 
@@ -26,6 +26,8 @@ pub const BRANCH_GUARD: Option<BranchGuard> = Some(BranchGuard {
     bit: 1,
     protection: 0x10,
 });
+/// Files for this CPU do not say which extensions they need.
+pub const REQUIREMENTS: Option<Requirements> = None;
 
 pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
     use {RelocationKind as Kind, Width::*};

@@ -76,6 +76,11 @@ pub fn hwcaps_directories() -> &'static [&'static str] {
     &["x86-64-v4", "x86-64-v3", "x86-64-v2"][4 - level()..]
 }
 
+/// Whether the CPU has each level in a file's `GNU_PROPERTY_X86_ISA_1_NEEDED`, one bit for each.
+pub fn has_levels(needed: u32) -> bool {
+    needed <= 1 || needed >> level() == 0
+}
+
 /// What `$PLATFORM` may stand for, best first. glibc renames recent Intel CPUs.
 pub fn platforms() -> &'static [&'static str] {
     let is_intel = cpuid(0, 0).ebx == u32::from_le_bytes(*b"Genu");

@@ -9,7 +9,7 @@ pub use cpuid::{hwcaps_directories, platforms};
 pub use names::vector_name_reader;
 pub use thunk::thunk_code;
 
-use super::{BranchGuard, Hwcaps, RelocationKind, Width, tls_area::area_symbol};
+use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};
 use core::arch::asm;
 use object::elf;
 
@@ -27,6 +27,11 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 pub const TLS_GAP: Option<usize> = None;
 /// Linux does not track the indirect branches of programs on this CPU.
 pub const BRANCH_GUARD: Option<BranchGuard> = None;
+/// The psABI's microarchitecture levels.
+pub const REQUIREMENTS: Option<Requirements> = Some(Requirements {
+    property: elf::GNU_PROPERTY_X86_ISA_1_NEEDED,
+    are_met: cpuid::has_levels,
+});
 
 #[inline]
 pub fn relocation_kind(number: elf::RelocationType) -> Option<RelocationKind> {
