@@ -120,6 +120,20 @@ fn library_path_is_ignored_in_a_privileged_program() {
 }
 
 #[test]
+fn origin_must_be_the_first_component_in_a_privileged_program() {
+    staged(
+        |stage| {
+            three_values(stage);
+            stage.value("in-other/libvalue.so", 4, &[]);
+            let path = "/$ORIGIN/../two:${ORIGIN}-other:$ORIGIN/../three";
+            asker(stage, "in/libask.so", RUNPATH, path);
+            stage.env("PRETEND_SECURE", "1");
+        },
+        || assert_eq!(Options::new().load("in/libask.so").call("ask"), 3),
+    );
+}
+
+#[test]
 fn dependencies_inherit_rpath_and_not_runpath() {
     on_both_loaders(
         |stage| {

@@ -60,8 +60,15 @@ impl Origin {
     ) -> Option<Vec<u8>> {
         let mut pieces = text.split(|&byte| byte == b'$');
         let mut result = pieces.next()?.to_vec();
-        for piece in pieces {
+        for (index, piece) in pieces.enumerate() {
             let (value, rest) = if let Some(rest) = strip_token(piece, "ORIGIN") {
+                // Anywhere else it names a directory that may have another owner than the library's.
+                let is_whole_start = index == 0
+                    && result.is_empty()
+                    && (rest.starts_with(b"/") || piece.len() + 1 == text.len() && rest.is_empty());
+                if !is_whole_start && host::is_secure() {
+                    return None;
+                }
                 (self.directory()?, rest)
             } else if let Some(rest) = strip_token(piece, "LIB") {
                 (lib(libc_directory), rest)
