@@ -31,6 +31,12 @@ impl Adapter {
     }
 }
 
+/// An adapter for the versions of `name` up to `release`, whose ABI differs from today's.
+/// `scripts/gen-bridge` reads the calls.
+pub(super) const fn until(release: &str, name: &'static str, address: *const ()) -> Adapter {
+    Adapter::new(name, Audience::old(release), address)
+}
+
 /// Defines a file's `EXPORTS`: functions, then after `;` variables, each under its Rust name. They
 /// answer importers up to [`KNOWN_GLIBC`]. `scripts/gen-bridge` reads these lists.
 macro_rules! exports {
@@ -83,4 +89,14 @@ macro_rules! table {
             pub(super) safe static ADDRESSES: [Address; HOST.len()];
         }
     };
+}
+
+/// Defines adapters that hand their arguments to the kernel, unused registers along with them.
+macro_rules! system_calls {
+    ($($name:ident = $number:expr,)*) => {$(
+        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize) -> i64 {
+            // `epoll_pwait2` alone has a sixth argument, the size of the kernel's signal set.
+            libc::syscall($number, a, b, c, d, e, 8usize)
+        }
+    )*};
 }

@@ -1,5 +1,7 @@
 //! One hash table over adapters, host symbols and aliases, built at compile time.
 
+#![forbid(unsafe_code)]
+
 use super::ADAPTERS;
 use super::export::{Adapter, Address};
 use super::table::{ADDRESSES, ALIASES, HOST};

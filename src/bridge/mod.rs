@@ -3,27 +3,35 @@
 //!
 //! A name is answered by an adapter written in Rust or by a row of the generated table
 //! (`scripts/gen-bridge`), which holds the host's own functions and their other names.
-
-// An adapter is unsafe from its first line to its last, and its contract is that of the C function
-// whose name it bears. Blocks inside it could only repeat that sentence.
-#![allow(unsafe_op_in_unsafe_fn)]
+//! Adapters are in `releases` if every host needs them, and else in `static_glibc` or `musl`.
+//!
+//! # Safety
+//!
+//! An adapter is called only by loaded code, in place of the C function whose name it bears, and
+//! **its caller keeps that function's contract**: pointers are valid for what the function reads
+//! and writes, strings are terminated, and variable arguments match their format. A parameter that
+//! C requires to be non-null may be a reference. An `unsafe fn` that is not an adapter receives
+//! those same arguments, unless its own `# Safety` section asks for more.
+//!
+//! That one reason covers most lines of an adapter, so the three modules of adapters allow
+//! `unsafe_op_in_unsafe_fn`. Whatever rests on more, such as a layout private to libc, a
+//! `transmute` or a `static mut`, has its own `SAFETY` comment. Parsing and arithmetic are safe.
 
 #[macro_use]
 mod export;
-#[macro_use]
-mod recent_glibc;
 
+mod abort;
+mod c_text;
+mod errno;
 mod index;
-mod newer_glibc;
-mod older_glibc;
-mod util;
-mod vector_math;
+mod libmvec;
+mod releases;
 mod version;
 
-#[cfg(target_env = "gnu")]
-mod glibc;
 #[cfg(target_env = "musl")]
 mod musl;
+#[cfg(target_env = "gnu")]
+mod static_glibc;
 
 #[cfg_attr(target_env = "musl", path = "tables/x86_64_musl.rs")]
 #[cfg_attr(
@@ -40,20 +48,18 @@ pub(crate) use index::{find, names};
 
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[
-    &[
-        older_glibc::EXPORTS,
-        older_glibc::CPU_EXPORTS,
-        recent_glibc::EXPORTS,
-        newer_glibc::EXPORTS,
-        vector_math::EXPORTS,
-    ],
+    releases::EXPORTS,
+    &[libmvec::EXPORTS],
     #[cfg(target_env = "gnu")]
-    &[glibc::EXPORTS, glibc::PRIVATE],
+    static_glibc::ALL_EXPORTS,
     #[cfg(target_env = "musl")]
     musl::EXPORTS,
 ];
 
 /// Whether the bridge stands in for the library with this SONAME.
+///
+/// `libmvec` and `libBrokenLocale` are parts of glibc too, but load like any other library.
+/// `libnsl` cannot, and is here because old builds list it without importing anything from it.
 pub(crate) fn provides(soname: &[u8]) -> bool {
     let part_of_glibc = matches!(
         soname,
@@ -65,6 +71,7 @@ pub(crate) fn provides(soname: &[u8]) -> bool {
             | b"libresolv.so.2"
             | b"libutil.so.1"
             | b"libanl.so.1"
+            | b"libnsl.so.1"
             | b"ld-linux-x86-64.so.2"
             | b"ld-linux-aarch64.so.1"
     );
@@ -77,7 +84,7 @@ pub(crate) fn provides(soname: &[u8]) -> bool {
 
 /// Gives the bridge's variables their run-time values. Call once, before the first load.
 pub(crate) fn prepare() {
-    older_glibc::prepare();
+    releases::prepare();
     #[cfg(target_env = "musl")]
     musl::prepare();
 }

@@ -1,5 +1,7 @@
 //! Which importers a definition may answer.
 
+#![forbid(unsafe_code)]
+
 /// A glibc 2 release as one number: 2.3.4 is 34 and 2.34 is 340.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) struct Release(u16);
@@ -61,6 +63,8 @@ pub(super) enum Audience {
     Current(Release),
     /// Only importers that ask for a version up to this release.
     Old(Release),
+    /// Only importers that ask for this release, which is later than the tables' own.
+    Later(Release),
     /// Only musl-built importers: glibc has no such name, so other libraries may define their own.
     Musl,
     /// Only glibc's own libraries.
@@ -78,11 +82,16 @@ impl Audience {
         Audience::Old(Release::named(release))
     }
 
+    pub(super) const fn later(release: &str) -> Audience {
+        Audience::Later(Release::named(release))
+    }
+
     pub(super) fn includes(self, request: Request) -> bool {
         match (self, request) {
             (Audience::Current(newest) | Audience::Old(newest), Request::Glibc(wanted)) => {
                 wanted <= newest
             }
+            (Audience::Later(release), Request::Glibc(wanted)) => wanted == release,
             (Audience::Current(_), Request::Plain | Request::Musl) => true,
             (Audience::Musl, Request::Musl) | (Audience::Private, Request::Private) => true,
             // AArch64's libgcc exports `__register_frame` as GLIBC_2.0.

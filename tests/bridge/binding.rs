@@ -11,10 +11,11 @@ use crate::{behaves_as_on_glibc, same_output, source};
 on_static_hosts!(
     old_versions_keep_their_abi,
     vectorised_math_loads_the_systems_libmvec,
+    glibcs_lesser_libraries_may_be_needed,
     every_name_that_debian_needs_is_bound,
     every_alias_in_the_table_is_bound,
     character_sets_are_converted_as_by_glibc,
-    imports_from_glibc_2_38_work,
+    imports_from_later_glibcs_work,
     a_newer_glibc_is_refused_with_the_symbols_named,
     an_old_abi_with_no_adapter_is_refused,
     exit_runs_handlers_in_glibcs_order,
@@ -53,6 +54,38 @@ fn importer(scratch: &Scratch, names: &[&str], flags: &[&str]) -> PathBuf {
     let words: String = names.iter().map(|name| format!(".quad {name}\n")).collect();
     let text = format!(".section .note.GNU-stack, \"\"\n.data\n{words}");
     scratch.compile("importer.so", scratch.write("importer.s", text), flags)
+}
+
+fn glibcs_lesser_libraries_may_be_needed(host: Host) {
+    let flags = [
+        "-Wl,--no-as-needed",
+        "-l:libnsl.so.1",
+        "-l:libBrokenLocale.so.1",
+        "-l:libanl.so.1",
+        "-l:libutil.so.1",
+    ];
+    load(host, &importer(&Scratch::new(), &["malloc"], &flags)).success();
+}
+
+#[test]
+#[ignore = "needs a static build; run by scripts/test"]
+fn static_glibc_serves_the_glob_that_never_calls_gl_lstat() {
+    let text = r#"#define _GNU_SOURCE
+        #include <glob.h>
+        #include <stdio.h>
+        #include <sys/stat.h>
+        __asm__(".symver glob, glob@GLIBC_2.2.5");
+        int main(void) {
+            glob_t found = {.gl_stat = stat};
+            return glob("/proc", GLOB_ALTDIRFUNC, NULL, &found)
+                || printf("%s %d", found.gl_pathv[0], !found.gl_lstat) < 0;
+        }"#;
+    let scratch = Scratch::new();
+    let library = scratch.c("main.so", text, &[]);
+    assert_eq!(
+        same_output(Host::StaticGlibc, &scratch, &library),
+        "/proc 1"
+    );
 }
 
 fn every_name_that_debian_needs_is_bound(host: Host) {
@@ -133,13 +166,26 @@ fn stand_in_libc(scratch: &Scratch, versions: &[(&str, &str)]) -> [&'static str;
     ["-nostdlib", "stand-in.so"]
 }
 
-fn imports_from_glibc_2_38_work(host: Host) {
+fn imports_from_later_glibcs_work(host: Host) {
     let scratch = Scratch::new();
-    let names =
-        "__isoc23_strtol __isoc23_strtoull __isoc23_wcstol __isoc23_sscanf strlcpy strlcat fmod";
     let flags = stand_in_libc(
         &scratch,
-        &[("GLIBC_2.2.5", "__errno_location"), ("GLIBC_2.38", names)],
+        &[
+            ("GLIBC_2.2.5", "__errno_location"),
+            (
+                "GLIBC_2.38",
+                "__isoc23_strtol __isoc23_strtoull __isoc23_wcstol __isoc23_sscanf strlcpy strlcat __wcslcat_chk fmod",
+            ),
+            ("GLIBC_2.41", "sched_getattr"),
+            (
+                "GLIBC_2.42",
+                "__inet_ntop_chk __inet_pton_chk cfgetispeed cfgetospeed cfsetispeed cfsetospeed",
+            ),
+            (
+                "GLIBC_2.43",
+                "__memset_explicit_chk free_sized openat2 sqrtf",
+            ),
+        ],
     );
     let flags = [&flags[..], &["-fno-builtin", "-fno-stack-protector"]].concat();
     let library = scratch.compile("main.so", source("later_glibc.c"), &flags);

@@ -30,6 +30,7 @@ on_static_hosts!(
     text_functions_are_glibcs,
     number_functions_are_glibcs,
     databases_are_read_as_glibc_reads_them,
+    what_glibc_tolerates_is_tolerated,
 );
 
 fn source(name: &str) -> PathBuf {
@@ -99,4 +100,8 @@ fn number_functions_are_glibcs(host: Host) {
 
 fn databases_are_read_as_glibc_reads_them(host: Host) {
     behaves_as_on_glibc(host, "databases.c");
+}
+
+fn what_glibc_tolerates_is_tolerated(host: Host) {
+    behaves_as_on_glibc(host, "tolerated.c");
 }

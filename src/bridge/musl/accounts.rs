@@ -6,7 +6,8 @@ use core::ffi::{CStr, c_char, c_int, c_long};
 use libc::{FILE, group, passwd, spwd};
 
 use super::database::{Answer, Buffer, Cursor, Entry, Shared, number};
-use crate::bridge::util::{bytes, fail};
+use crate::bridge::c_text::{bytes, strings};
+use crate::bridge::errno::fail;
 
 exports! {
     setpwent endpwent getpwent getpwent_r fgetpwent_r setgrent endgrent getgrent getgrent_r
@@ -39,7 +40,7 @@ fn list(field: &[u8]) -> impl Iterator<Item = &[u8]> {
 impl Entry for passwd {
     const PATH: &CStr = c"/etc/passwd";
 
-    unsafe fn parse(line: &[u8], buffer: &mut Buffer) -> Option<passwd> {
+    fn parse(line: &[u8], buffer: &mut Buffer) -> Option<passwd> {
         let [name, password, user, group, comment, home, shell] = fields(line)?;
         Some(passwd {
             pw_uid: number(user)?,
@@ -56,7 +57,7 @@ impl Entry for passwd {
 impl Entry for group {
     const PATH: &CStr = c"/etc/group";
 
-    unsafe fn parse(line: &[u8], buffer: &mut Buffer) -> Option<group> {
+    fn parse(line: &[u8], buffer: &mut Buffer) -> Option<group> {
         let [name, password, id, members] = fields(line)?;
         Some(group {
             gr_gid: number(id)?,
@@ -70,7 +71,7 @@ impl Entry for group {
 impl Entry for spwd {
     const PATH: &CStr = c"/etc/shadow";
 
-    unsafe fn parse(line: &[u8], buffer: &mut Buffer) -> Option<spwd> {
+    fn parse(line: &[u8], buffer: &mut Buffer) -> Option<spwd> {
         let [
             name,
             password,
@@ -106,7 +107,7 @@ impl Entry for spwd {
 impl Entry for ShadowGroup {
     const PATH: &CStr = c"/etc/gshadow";
 
-    unsafe fn parse(line: &[u8], buffer: &mut Buffer) -> Option<ShadowGroup> {
+    fn parse(line: &[u8], buffer: &mut Buffer) -> Option<ShadowGroup> {
         let [name, password, administrators, members] = fields(line)?;
         Some(ShadowGroup {
             name: buffer.text(name),
@@ -131,7 +132,7 @@ macro_rules! from_stream {
             size: usize,
             result: *mut *mut $entry,
         ) -> c_int {
-            Answer { entry, buffer, size, result }.read(stream, |_| true)
+            Answer::new(entry, buffer, size, result).read(stream, |_| true)
         }
     )*};
 }
@@ -156,13 +157,7 @@ unsafe extern "C" fn getsgnam_r(
     size: usize,
     result: *mut *mut ShadowGroup,
 ) -> c_int {
-    Answer {
-        entry,
-        buffer,
-        size,
-        result,
-    }
-    .find(|group| bytes(group.name) == bytes(name))
+    Answer::new(entry, buffer, size, result).find(|group| bytes(group.name) == bytes(name))
 }
 
 unsafe extern "C" fn getsgnam(name: *const c_char) -> *mut ShadowGroup {
@@ -172,8 +167,8 @@ unsafe extern "C" fn getsgnam(name: *const c_char) -> *mut ShadowGroup {
 /// Refuses a name that would break the file's syntax.
 unsafe extern "C" fn putsgent(group: &ShadowGroup, stream: *mut FILE) -> c_int {
     let text = |text: *mut c_char| if text.is_null() { &[][..] } else { bytes(text) };
-    let [administrators, members] = [group.administrators, group.members]
-        .map(|list| super::database::strings(list).collect::<Vec<_>>());
+    let [administrators, members] =
+        [group.administrators, group.members].map(|list| strings(list).collect::<Vec<_>>());
     let holds = |text: &&[u8], banned: &[u8]| text.iter().any(|byte| banned.contains(byte));
     let (name, password) = (text(group.name), text(group.password));
     if group.name.is_null()

@@ -7,7 +7,7 @@ use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
 use super::points::saved_stack_pointer;
-use crate::bridge::util::fatal;
+use crate::bridge::abort::fatal;
 
 exports! {
     __pthread_register_cancel __pthread_unregister_cancel __pthread_register_cancel_defer
@@ -76,12 +76,16 @@ unsafe fn innermost() -> *mut Handler {
         next: null_mut(),
     };
     extern "C" fn nothing() {}
+    // SAFETY: the probe leaves the chain before its frame ends.
     _pthread_cleanup_push(&mut probe, nothing as *const () as usize, 0);
     _pthread_cleanup_pop(&mut probe, 0);
     probe.next
 }
 
 /// Takes off the chain every handler in the frames deeper than `stack`.
+///
+/// # Safety
+/// Those frames are about to be left, and have not been overwritten yet.
 unsafe fn leave_frames_below(stack: usize, run: bool) {
     while (1..stack).contains(&innermost().addr()) {
         _pthread_cleanup_pop(innermost(), run.into());
@@ -92,6 +96,8 @@ unsafe extern "C" fn __pthread_register_cancel(buffer: *mut UnwindBuffer) {
     unsafe extern "C" fn resume(buffer: *const usize) {
         musl_longjmp(buffer, 1)
     }
+    // SAFETY: the handler lies in the words that glibc reserves. The buffer was filled by musl's
+    // `sigsetjmp` with no mask, which writes only the eight words that its `longjmp` reads.
     _pthread_cleanup_push(
         &raw mut (*buffer).handler,
         resume as *const () as usize,
@@ -151,6 +157,8 @@ pub(super) unsafe extern "C-unwind" fn __pthread_unwind_next() -> ! {
     }
     pthread_setcancelstate(CANCEL_DISABLE, null_mut());
     let exception = EXCEPTION.with(UnsafeCell::get).cast::<Exception>();
+    // SAFETY: the storage is this thread's, and an earlier unwinding that used it has been given
+    // up.
     exception.write(Exception {
         class: 0,
         cleanup: swallowed,

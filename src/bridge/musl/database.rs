@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use libc::{ENOENT, ERANGE, FILE};
 
 use super::lock;
-use crate::bridge::util::{errno, fail};
+use crate::bridge::errno::{errno, fail};
 
 /// The caller's buffer, handed out from its start.
 pub(super) struct Buffer {
@@ -18,7 +18,9 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn new(start: *mut c_char, size: usize) -> Buffer {
+    /// # Safety
+    /// `start` is valid for writing `size` bytes for as long as the buffer is used.
+    pub(super) unsafe fn new(start: *mut c_char, size: usize) -> Buffer {
         Buffer {
             next: start.cast(),
             left: size,
@@ -27,24 +29,25 @@ impl Buffer {
     }
 
     /// Copies `items` in, or notes that they did not fit and returns null.
-    pub(super) unsafe fn put<T: Copy>(&mut self, items: &[T]) -> *mut T {
+    pub(super) fn put<T: Copy>(&mut self, items: &[T]) -> *mut T {
         let padding = self.next.align_offset(align_of::<T>());
         let Some(left) = self.left.checked_sub(padding + size_of_val(items)) else {
             self.overflowed = true;
             return null_mut();
         };
-        let place = self.next.add(padding).cast::<T>();
-        place.copy_from(items.as_ptr(), items.len());
-        (self.next, self.left) = (place.add(items.len()).cast(), left);
+        let place = self.next.wrapping_add(padding).cast::<T>();
+        // SAFETY: the padding and the items fit in what is left of the memory given to `new`.
+        unsafe { place.copy_from(items.as_ptr(), items.len()) };
+        (self.next, self.left) = (place.wrapping_add(items.len()).cast(), left);
         place
     }
 
-    pub(super) unsafe fn text(&mut self, text: &[u8]) -> *mut c_char {
+    pub(super) fn text(&mut self, text: &[u8]) -> *mut c_char {
         self.put(&[text, b"\0"].concat()).cast()
     }
 
     /// A null-terminated array of strings.
-    pub(super) unsafe fn texts<'a>(
+    pub(super) fn texts<'a>(
         &mut self,
         texts: impl IntoIterator<Item = &'a [u8]>,
     ) -> *mut *mut c_char {
@@ -59,7 +62,7 @@ pub(super) trait Entry: Sized {
     const PATH: &CStr;
 
     /// `None` for a line that is not an entry.
-    unsafe fn parse(line: &[u8], buffer: &mut Buffer) -> Option<Self>;
+    fn parse(line: &[u8], buffer: &mut Buffer) -> Option<Self>;
 }
 
 /// The words of a line, up to any comment.
@@ -83,6 +86,20 @@ pub(super) struct Answer<E> {
 }
 
 impl<E: Entry> Answer<E> {
+    pub(super) fn new(
+        entry: *mut E,
+        buffer: *mut c_char,
+        size: usize,
+        result: *mut *mut E,
+    ) -> Self {
+        Answer {
+            entry,
+            buffer,
+            size,
+            result,
+        }
+    }
+
     /// Reads up to the next entry that is `wanted`. One that does not fit is left for a retry.
     pub(super) unsafe fn read(&self, stream: *mut FILE, wanted: impl Fn(&E) -> bool) -> c_int {
         *self.result = null_mut();
@@ -95,6 +112,7 @@ impl<E: Entry> Answer<E> {
                     errno()
                 };
             };
+            // SAFETY: `getline` has stored `len` bytes there.
             let text = core::slice::from_raw_parts(line.cast::<u8>(), len).trim_ascii_start();
             let text = text.strip_suffix(b"\n").unwrap_or(text);
             let mut buffer = Buffer::new(self.buffer, self.size);
@@ -163,10 +181,11 @@ impl Cursor {
         Cursor(Mutex::new(0))
     }
 
-    pub(super) unsafe fn close(&self) {
+    pub(super) fn close(&self) {
         match core::mem::take(&mut *lock(&self.0)) {
             0 => {}
-            stream => _ = libc::fclose(stream as *mut FILE),
+            // SAFETY: the cursor opened this stream, and has just given it up.
+            stream => _ = unsafe { libc::fclose(stream as *mut FILE) },
         }
     }
 }
@@ -180,7 +199,7 @@ impl Shared {
     }
 
     /// Calls the reentrant function `ask` with ever more room until its answer fits.
-    pub(super) unsafe fn answer<E>(&self, ask: impl Fn(Answer<E>) -> c_int) -> *mut E {
+    pub(super) fn answer<E>(&self, ask: impl Fn(Answer<E>) -> c_int) -> *mut E {
         let (mut storage, mut result) = (lock(&self.0), null_mut());
         let mut words = storage.len().max(128);
         loop {
@@ -189,7 +208,7 @@ impl Shared {
             let size = size_of_val(&**storage) - size_of::<E>();
             if ask(Answer {
                 entry,
-                buffer: entry.add(1).cast(),
+                buffer: entry.wrapping_add(1).cast(),
                 size,
                 result: &mut result,
             }) != ERANGE
@@ -208,7 +227,7 @@ macro_rules! enumeration {
             pub(super) static CURSOR: super::Cursor = super::Cursor::new();
         }
 
-        unsafe extern "C" fn $set() {
+        extern "C" fn $set() {
             $next::CURSOR.close();
         }
 
@@ -221,7 +240,7 @@ macro_rules! enumeration {
             result: *mut *mut $entry,
             $($h_errno: *mut c_int,)?
         ) -> c_int {
-            let answer = Answer { entry, buffer, size, result };
+            let answer = Answer::new(entry, buffer, size, result);
             let status = answer.next(&$next::CURSOR);
             $(answer.with_h_errno(status, $h_errno);)?
             status
@@ -232,12 +251,4 @@ macro_rules! enumeration {
             SHARED.answer(|answer| answer.next(&$next::CURSOR))
         }
     };
-}
-
-/// The strings of a null-terminated array, which may itself be null.
-pub(super) unsafe fn strings<'a>(list: *const *mut c_char) -> impl Iterator<Item = &'a [u8]> {
-    let items = (0..).map_while(move |index| (!list.is_null()).then(|| *list.add(index)));
-    items
-        .take_while(|item| !item.is_null())
-        .map(|item| crate::bridge::util::bytes(item))
 }

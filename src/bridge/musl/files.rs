@@ -1,4 +1,4 @@
-//! GNU's additions for files, directories and devices.
+//! GNU's additions for files, directories and devices, and errors that musl does not report.
 
 use alloc::vec::Vec;
 use core::ffi::{c_char, c_int, c_long, c_uint};
@@ -7,11 +7,13 @@ use core::ptr::null_mut;
 use libc::{dev_t, dirent};
 use rustix::fs::{Mode, OFlags, RawDir};
 
-use crate::bridge::util::{errno, fail, fatal, set_errno};
+use crate::bridge::abort::fatal;
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::{errno, fail, set_errno};
 
 exports! {
     closefrom scandirat preadv2 pwritev2 canonicalize_file_name getpt isfdtype pathconf fpathconf
-    gnu_dev_major gnu_dev_minor gnu_dev_makedev
+    gnu_dev_major gnu_dev_minor gnu_dev_makedev fopen freopen fdopen closedir tmpnam_r
 }
 
 /// Safe between `fork` and `exec`: no heap.
@@ -50,7 +52,7 @@ unsafe extern "C" fn scandirat(
     path: *const c_char,
     result: &mut *mut *mut dirent,
     select: Option<unsafe extern "C" fn(*const dirent) -> c_int>,
-    compare: Option<super::strings::Compare>,
+    compare: Option<super::sort::Compare>,
 ) -> c_int {
     let error_before = errno();
     let fd = libc::openat(at, path, libc::O_DIRECTORY | libc::O_CLOEXEC);
@@ -75,6 +77,8 @@ unsafe extern "C" fn scandirat(
             if copy.is_null() {
                 break libc::ENOMEM;
             }
+            // SAFETY: `d_reclen` is the size of the entry, which may be less than that of a
+            // `dirent`.
             entries.push(libc::memcpy(copy, entry.cast(), size).cast());
         }
     };
@@ -91,7 +95,7 @@ unsafe extern "C" fn scandirat(
     *result = list.cast();
     result.copy_from(entries.as_ptr(), entries.len());
     if let Some(compare) = compare {
-        super::strings::qsort_r(
+        super::sort::qsort_r(
             list.cast(),
             entries.len(),
             size_of::<*mut dirent>(),
@@ -103,42 +107,79 @@ unsafe extern "C" fn scandirat(
     entries.len() as c_int
 }
 
-// The kernel takes the offset in two words, of which a 64-bit CPU needs one.
-
-unsafe extern "C" fn preadv2(
-    fd: c_int,
-    parts: usize,
-    count: c_int,
-    offset: i64,
-    flags: c_int,
-) -> c_long {
-    libc::syscall(
-        libc::SYS_preadv2,
-        fd,
-        parts,
-        count as c_long,
-        offset,
-        0usize,
-        flags,
-    )
+macro_rules! vectored {
+    ($($name:ident = $number:expr,)*) => {$(
+        unsafe extern "C" fn $name(
+            fd: c_int,
+            parts: usize,
+            count: c_int,
+            at: i64,
+            flags: c_int,
+        ) -> c_long {
+            // The kernel takes the offset in two words, of which a 64-bit CPU needs one.
+            libc::syscall($number, fd, parts, c_long::from(count), at, 0usize, flags)
+        }
+    )*};
 }
 
-unsafe extern "C" fn pwritev2(
-    fd: c_int,
-    parts: usize,
-    count: c_int,
-    offset: i64,
-    flags: c_int,
-) -> c_long {
-    libc::syscall(
-        libc::SYS_pwritev2,
-        fd,
-        parts,
-        count as c_long,
-        offset,
-        0usize,
-        flags,
-    )
+vectored! {
+    preadv2 = libc::SYS_preadv2,
+    pwritev2 = libc::SYS_pwritev2,
+}
+
+/// Callers ask `ftell` for the size of a file that they have opened for appending. musl leaves the
+/// stream at the start until the first write.
+unsafe fn positioned(stream: *mut libc::FILE, mode: *const c_char) -> *mut libc::FILE {
+    if !stream.is_null() && bytes(mode).starts_with(b"a") && !bytes(mode).contains(&b'+') {
+        // A pipe has no end to go to, which is no error.
+        let error = errno();
+        libc::fseek(stream, 0, libc::SEEK_END);
+        set_errno(error);
+    }
+    stream
+}
+
+unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+    positioned(libc::fopen(path, mode), mode)
+}
+
+unsafe extern "C" fn freopen(
+    path: *const c_char,
+    mode: *const c_char,
+    stream: *mut libc::FILE,
+) -> *mut libc::FILE {
+    positioned(libc::freopen(path, mode, stream), mode)
+}
+
+/// musl makes a stream of any number, so `fdopen(open(..))` would hide a failure to open.
+unsafe extern "C" fn fdopen(fd: c_int, mode: *const c_char) -> *mut libc::FILE {
+    let flags = libc::fcntl(fd, libc::F_GETFL);
+    if flags < 0 {
+        return null_mut();
+    }
+    let (reads, both) = (bytes(mode).starts_with(b"r"), bytes(mode).contains(&b'+'));
+    match flags & (libc::O_WRONLY | libc::O_RDWR) {
+        libc::O_RDONLY if both || !reads => fail(libc::EINVAL, null_mut()),
+        libc::O_WRONLY if both || reads => fail(libc::EINVAL, null_mut()),
+        _ if flags & libc::O_APPEND != 0 => libc::fdopen(fd, mode),
+        _ => positioned(libc::fdopen(fd, mode), mode),
+    }
+}
+
+/// Clean-up code passes the result of a failed `opendir`, on which musl crashes.
+unsafe extern "C" fn closedir(directory: *mut libc::DIR) -> c_int {
+    if directory.is_null() {
+        fail(libc::EINVAL, -1)
+    } else {
+        libc::closedir(directory)
+    }
+}
+
+unsafe extern "C" fn tmpnam_r(name: *mut c_char) -> *mut c_char {
+    unsafe extern "C" {
+        fn tmpnam(name: *mut c_char) -> *mut c_char;
+    }
+    if name.is_null() { name } else { tmpnam(name) }
 }
 
 unsafe extern "C" fn canonicalize_file_name(path: *const c_char) -> *mut c_char {

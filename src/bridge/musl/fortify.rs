@@ -5,7 +5,7 @@ use core::ffi::{c_char, c_int, c_long, c_void};
 
 use libc::wchar_t;
 
-use crate::bridge::util::{fits, overflow as __chk_fail};
+use crate::bridge::abort::{fits, overflow as __chk_fail};
 
 exports! {
     __chk_fail __fdelt_chk __memcpy_chk __memmove_chk __mempcpy_chk __memset_chk
@@ -57,15 +57,7 @@ checked! {
     __readlinkat_chk = readlinkat(dir, path, to, count) [count];
 }
 
-unsafe extern "C" fn __memcpy_chk(
-    to: *mut c_void,
-    from: *const c_void,
-    count: usize,
-    room: usize,
-) -> *mut c_void {
-    fits(count, room);
-    libc::memcpy(to, from, count)
-}
+use __memmove_chk as __memcpy_chk;
 
 unsafe extern "C" fn __memmove_chk(
     to: *mut c_void,
@@ -113,7 +105,7 @@ unsafe extern "C" fn __confstr_chk(
     room: usize,
 ) -> usize {
     fits(count, room);
-    super::system::confstr(name, to, count)
+    super::sysconf::confstr(name, to, count)
 }
 
 /// The word of an `fd_set` that holds `fd`.

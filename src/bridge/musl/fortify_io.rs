@@ -4,7 +4,7 @@ use core::ffi::{c_char, c_int, c_void};
 
 use libc::{FILE, wchar_t};
 
-use crate::bridge::util::{fatal, fits, overflow};
+use crate::bridge::abort::{fatal, fits, overflow};
 
 exports! {
     __read_chk __pread_chk __recv_chk __recvfrom_chk __poll_chk __ppoll_chk __fread_chk
@@ -99,6 +99,7 @@ unsafe fn read_line<U: Copy + From<i8> + PartialEq>(
         overflow()
     }
     // A line may hold zeros, so only a mark can show whether it reached the last unit.
+    // SAFETY: `room` is the size of the buffer, and is not zero.
     let last = to.add(room - 1);
     let kept = last.replace(1.into());
     let result = read(to, room as c_int);

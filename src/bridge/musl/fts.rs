@@ -7,8 +7,9 @@ use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 use core::mem::offset_of;
 use core::ptr::null_mut;
 
-use super::strings::{Compare, qsort_r};
-use crate::bridge::util::{bytes, errno, fail};
+use super::sort::{Compare, qsort_r};
+use crate::bridge::c_text::strings;
+use crate::bridge::errno::{errno, fail};
 
 exports! { fts_open fts_read fts_children fts_set fts_close }
 
@@ -65,6 +66,10 @@ struct Entry {
 }
 
 /// `FTS`, whose fields are private.
+///
+/// # Safety
+/// The methods follow pointers under this rule: `top`, `children`, and each entry from `current` up
+/// with its later siblings, are live entries that the tree owns. Earlier siblings have been freed.
 struct Tree {
     options: c_int,
     compare: Option<Compare>,
@@ -86,6 +91,7 @@ unsafe fn new_entry(parent: *mut Entry, path: &[u8], name: &[u8]) -> Result<*mut
     (it.parent, it.instruction) = (parent, NONE);
     it.level = parent.as_ref().map_or(-1, |parent| parent.level + 1);
     (it.path_len, it.name_len) = (path_len, name.len() as u16);
+    // SAFETY: the allocation has room for the name, the status and the path at these offsets.
     it.status = entry.byte_add(status_at).cast();
     it.path = entry.byte_add(path_at).cast();
     it.access_path = it.path;
@@ -181,7 +187,7 @@ impl Tree {
         free_list(core::mem::take(&mut self.children));
         let path = CStr::from_ptr((*self.current).path);
         let names =
-            super::walk::list(rustix::fs::CWD, path).map_err(|error| error.raw_os_error())?;
+            super::ftw::list(rustix::fs::CWD, path).map_err(|error| error.raw_os_error())?;
         let parent = path
             .to_bytes()
             .strip_suffix(b"/")
@@ -259,8 +265,7 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        // SAFETY: the tree owns its top, the listed children, and the path down to the current
-        // entry with the later siblings of each entry on it. Earlier siblings are already freed.
+        // SAFETY: these are exactly the entries that the tree owns.
         unsafe {
             free_list(self.children);
             while !self.current.is_null() && self.current != self.top {
@@ -273,14 +278,11 @@ impl Drop for Tree {
 }
 
 unsafe extern "C" fn fts_open(
-    roots: *const *const c_char,
+    roots: *const *mut c_char,
     options: c_int,
     compare: Option<Compare>,
 ) -> *mut Tree {
-    let roots = (0..)
-        .map(|index| *roots.add(index))
-        .take_while(|root| !root.is_null())
-        .map(|root| bytes(root));
+    let roots = strings(roots);
     if options & !0xff != 0 {
         return fail(libc::EINVAL, null_mut());
     }

@@ -1,10 +1,10 @@
-//! glibc's questions to its allocator, answered from musl's.
+//! What glibc's allocator offers beyond musl's.
 
 use core::ffi::{c_int, c_void};
 
-use crate::bridge::util::fail;
+use crate::bridge::errno::fail;
 
-exports! { mallinfo mallinfo2 malloc_trim mallopt pvalloc }
+exports! { mallinfo mallinfo2 malloc_trim mallopt pvalloc realloc }
 
 // musl keeps no totals, so they are summed from its records, as laid out since 1.2.1. It never
 // frees a record, so reading them without its lock is safe; a busy thread can only blur the sums.
@@ -58,6 +58,7 @@ struct Totals {
 
 unsafe extern "C" fn mallinfo2() -> Totals {
     const UNIT: usize = 16;
+    // SAFETY: the records are never freed, as said above, and each is copied before it is used.
     let context = (&raw const __malloc_context).read_volatile();
     let mut totals = Totals::default();
     let mut area = context.first_area;
@@ -93,6 +94,7 @@ unsafe extern "C" fn mallinfo2() -> Totals {
 struct NarrowTotals([c_int; 10]);
 
 unsafe extern "C" fn mallinfo() -> NarrowTotals {
+    // SAFETY: `Totals` is ten words with no gaps.
     NarrowTotals(core::mem::transmute::<Totals, [usize; 10]>(mallinfo2()).map(|it| it as c_int))
 }
 
@@ -111,4 +113,13 @@ unsafe extern "C" fn pvalloc(size: usize) -> *mut c_void {
         Some(size) => libc::memalign(4096, size),
         None => fail(libc::ENOMEM, core::ptr::null_mut()),
     }
+}
+
+/// A size of zero frees the block. musl would return a new one, which such a caller leaks.
+unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
+    if size == 0 && !block.is_null() {
+        libc::free(block);
+        return core::ptr::null_mut();
+    }
+    libc::realloc(block, size)
 }

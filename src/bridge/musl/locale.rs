@@ -4,16 +4,22 @@
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ptr::null_mut;
+use core::sync::atomic::AtomicI32;
 
 use libc::{LC_ALL, locale_t, nl_item, wchar_t};
 
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::fail;
 use crate::bridge::export::Address;
-use crate::bridge::util::{bytes, fail};
 
 exports! {
     __ctype_tolower_loc __ctype_toupper_loc newlocale duplocale freelocale setlocale nl_langinfo
-    nl_langinfo_l iconv_open __newlocale __duplocale __freelocale __nl_langinfo_l
+    nl_langinfo_l iconv_open __newlocale __duplocale __freelocale __nl_langinfo_l;
+    _nl_msg_cat_cntr
 }
+
+/// Programs raise this to empty gettext's cache, and musl has none.
+static _nl_msg_cat_cntr: AtomicI32 = AtomicI32::new(0);
 
 use {duplocale as __duplocale, freelocale as __freelocale};
 use {newlocale as __newlocale, nl_langinfo_l as __nl_langinfo_l};
@@ -77,6 +83,8 @@ unsafe extern "C" fn duplocale(source: locale_t) -> locale_t {
     }
     let copy = libc::malloc(size_of::<Locale>()).cast::<Locale>();
     if !copy.is_null() {
+        // SAFETY: `plain` is one of musl's locales, which is `Categories`. Its names are never
+        // freed.
         copy.write(Locale {
             musl: *plain.cast(),
             _private: [0; 7],
@@ -105,6 +113,8 @@ unsafe extern "C" fn newlocale(mask: c_int, name: *const c_char, base: locale_t)
     }
     // musl changes a locale in place, and `base` must survive a failure. All zeros is "C".
     let mut categories: Categories = if base.is_null() { [0; 6] } else { *base.cast() };
+    // SAFETY: musl takes any `Categories` but its own constants for an allocated locale, and
+    // neither keeps nor frees it.
     let changed = libc::newlocale(mask, name, (&raw mut categories).cast());
     let result = if changed.is_null() {
         changed
@@ -137,6 +147,7 @@ unsafe fn wide_time_item(index: nl_item) -> *const c_char {
     let all = WIDE.get_or_init(|| {
         let mut c_locale: Categories = [0; 6];
         core::array::from_fn(|index| {
+            // SAFETY: all zeros is musl's C locale.
             let text = libc::nl_langinfo_l(TIME + index as nl_item, (&raw mut c_locale).cast());
             CStr::from_ptr(text)
                 .to_bytes_with_nul()
@@ -194,7 +205,7 @@ unsafe extern "C" fn nl_langinfo_l(which: nl_item, locale: locale_t) -> *const c
     item(which, |which| libc::nl_langinfo_l(which, locale))
 }
 
-/// Drops GNU's `//TRANSLIT` and `//IGNORE`. musl always writes `*` for what it cannot represent.
+/// Drops GNU's `//TRANSLIT` and `//IGNORE`, and gives two encodings musl's names for them.
 unsafe extern "C" fn iconv_open(to: *const c_char, from: *const c_char) -> libc::iconv_t {
     let [to, from] = [to, from].map(|name| {
         let mut name: Vec<u8> = bytes(name)
@@ -205,6 +216,10 @@ unsafe extern "C" fn iconv_open(to: *const c_char, from: *const c_char) -> libc:
         // The name that glibc gives the C locale's encoding.
         if name.eq_ignore_ascii_case(b"ANSI_X3.4-1968") {
             name = b"ASCII".into();
+        }
+        // In glibc this has the machine's byte order, and in musl the other.
+        if name.eq_ignore_ascii_case(b"UCS-2") || name.eq_ignore_ascii_case(b"UCS2") {
+            name = b"UCS-2LE".into();
         }
         name.push(0);
         name

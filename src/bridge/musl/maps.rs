@@ -1,5 +1,7 @@
 //! The kernel's list of mappings, read with no heap and no lock so that a signal handler may ask.
 
+#![forbid(unsafe_code)]
+
 use rustix::fs::{Mode, OFlags};
 
 /// A line of `/proc/self/maps`.

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use libc::{EDOM, ERANGE};
 
-use crate::bridge::util::set_errno;
+use crate::bridge::errno::set_errno;
 
 /// Wraps musl's functions so that the result decides `errno`: a NaN from numbers is a domain error,
 /// and an infinity from finite numbers a range error. After `zero if`, so is a result of zero.

@@ -1,6 +1,9 @@
 //! What glibc-built code needs from musl and does not find there: functions that musl lacks, and
 //! functions that it has under the same name with another ABI.
 
+// The callers of adapters keep the C functions' contracts: see "Safety" in the parent module.
+// Where an adapter also relies on a layout private to musl, that is the one of 1.2.3 to 1.2.5.
+#![allow(unsafe_op_in_unsafe_fn)]
 // Adapters bear the names of the C functions and variables that they stand in for.
 #![allow(non_snake_case, non_upper_case_globals)]
 
@@ -20,68 +23,84 @@ mod points;
 mod database;
 
 mod accounts;
-mod backtrace;
+mod asctime;
 mod cancel;
-mod diagnostics;
-mod dialect;
+mod error;
 mod files;
-mod format;
+mod float128;
 mod fortify;
 mod fortify_io;
 mod fts;
+mod ftw;
+mod glob;
 mod heap;
 mod locale;
 mod maps;
 mod math;
 mod native_printf;
 mod network;
+mod numbers;
 mod obstack;
-mod patterns;
 mod printf;
 mod printf_hooks;
-mod quad;
+mod printf_syntax;
 mod random;
+mod regex;
+mod resolver;
+mod rhosts;
+mod scanf;
+mod sort;
+mod strftime;
 mod strings;
+mod strptime;
 mod sync;
+mod sysconf;
 mod system;
 mod threads;
-mod trust;
+mod unwinder;
 mod utmp;
-mod walk;
 
 pub(super) use system::prepare;
 
 pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     accounts::EXPORTS,
-    backtrace::EXPORTS,
-    backtrace::UNWINDER,
+    asctime::EXPORTS,
     cancel::EXPORTS,
     context::EXPORTS,
-    diagnostics::EXPORTS,
-    dialect::EXPORTS,
+    error::EXPORTS,
     files::EXPORTS,
     float::EXPORTS,
     fortify::EXPORTS,
     fortify_io::EXPORTS,
     fts::EXPORTS,
+    ftw::EXPORTS,
+    glob::EXPORTS,
     heap::EXPORTS,
     locale::EXPORTS,
     math::EXPORTS,
     math::WITH_ERRNO,
     network::EXPORTS,
+    numbers::EXPORTS,
     obstack::EXPORTS,
-    patterns::EXPORTS,
     points::EXPORTS,
     printf::EXPORTS,
     printf_hooks::EXPORTS,
     random::EXPORTS,
+    regex::EXPORTS,
+    resolver::EXPORTS,
+    rhosts::EXPORTS,
+    scanf::EXPORTS,
+    sort::EXPORTS,
+    strftime::EXPORTS,
     strings::EXPORTS,
+    strptime::EXPORTS,
     sync::EXPORTS,
+    sysconf::EXPORTS,
     system::EXPORTS,
     threads::EXPORTS,
-    trust::EXPORTS,
+    unwinder::EXPORTS,
+    unwinder::FRAME_REGISTRATION,
     utmp::EXPORTS,
-    walk::EXPORTS,
 ];
 
 /// Locks a mutex that no adapter can poison, since none panics while holding one.
@@ -98,10 +117,12 @@ mod c {
     use libc::FILE;
 
     unsafe extern "C" {
+        pub(super) static stdin: *mut FILE;
         pub(super) static stdout: *mut FILE;
         pub(super) static stderr: *mut FILE;
         pub(super) fn flockfile(stream: *mut FILE);
         pub(super) fn funlockfile(stream: *mut FILE);
+        pub(super) safe fn fegetround() -> c_int;
         pub(super) safe fn __h_errno_location() -> *mut c_int;
         pub(super) static program_invocation_name: *const c_char;
         pub(super) static program_invocation_short_name: *const c_char;

@@ -41,6 +41,8 @@ const HAS_EXTRA: c_uint = 1;
 /// An empty object may lie at the start of the chunk, which therefore must not be freed.
 const MAYBE_EMPTY_OBJECT: c_uint = 2;
 
+// SAFETY: these are C's own variables, which loaded code sets as it does glibc's. They are only
+// copied here.
 static mut obstack_exit_failure: c_int = 1;
 static mut obstack_alloc_failed_handler: unsafe extern "C-unwind" fn() -> ! = exhausted;
 
@@ -51,6 +53,8 @@ unsafe extern "C-unwind" fn exhausted() -> ! {
 
 impl Obstack {
     unsafe fn call(&self, callback: Callback, argument: usize) -> *mut Chunk {
+        // SAFETY: the flag says which type the callback has. On x86-64 a variadic call passes
+        // integers as any other does.
         if self.flags & HAS_EXTRA != 0 {
             callback(self.extra, argument)
         } else {

@@ -5,11 +5,12 @@ use core::ptr::null_mut;
 
 use libc::{FILE, wchar_t};
 
-use super::format::Pieces;
 use super::native_printf::{self as musl, Format};
+use super::printf_syntax::Pieces;
 use super::variadic::VaList;
 use super::{c, printf_hooks};
-use crate::bridge::util::{bytes, fatal, fits};
+use crate::bridge::abort::{fatal, fits};
+use crate::bridge::c_text::{bytes, wide};
 
 exports! {
     printf fprintf dprintf sprintf snprintf asprintf
@@ -40,7 +41,7 @@ unsafe fn suits_musl(flag: c_int, format: Format) -> bool {
 }
 
 unsafe fn check_wide(flag: c_int, format: *const wchar_t) {
-    let wide = core::slice::from_raw_parts(format, libc::wcslen(format));
+    let wide = wide(format);
     if flag > 0 && wide.contains(&b'n'.into()) {
         let narrow: alloc::vec::Vec<u8> = wide.iter().map(|&unit| unit.min(0x7f) as u8).collect();
         if Pieces(&narrow)
@@ -102,6 +103,7 @@ pub(super) unsafe fn with_text(
     if len < 0 {
         return len;
     }
+    // SAFETY: `vasprintf` has allocated `len` bytes there.
     let delivered = deliver(core::slice::from_raw_parts(text.cast(), len as usize));
     libc::free(text.cast());
     if delivered { len } else { -1 }
@@ -117,6 +119,7 @@ unsafe extern "C" fn __vdprintf_chk(
         return musl::vdprintf(fd, format, list);
     }
     with_text(0, format, list, |text| {
+        // SAFETY: the descriptor is only borrowed, since the file is never dropped.
         let file = core::mem::ManuallyDrop::new(std::os::fd::FromRawFd::from_raw_fd(fd));
         std::io::Write::write_all(&mut &*file as &mut &std::fs::File, text).is_ok()
     })
@@ -228,8 +231,23 @@ unsafe extern "C" fn vdprintf(fd: c_int, format: Format, list: &mut VaList) -> c
     __vdprintf_chk(fd, 0, format, list)
 }
 
+/// Formats elsewhere first. Code such as `sprintf(text, "%s, more", text)` is undefined, yet so
+/// common that glibc keeps it working, and musl would begin by emptying `text`.
 unsafe extern "C" fn vsprintf(to: *mut c_char, format: Format, list: &mut VaList) -> c_int {
-    __vsprintf_chk(to, 0, usize::MAX, format, list)
+    const SHORT: usize = 512;
+    let deliver = |text: &[u8]| {
+        to.copy_from(text.as_ptr().cast(), text.len());
+        *to.add(text.len()) = 0;
+        true
+    };
+    // Short text needs no heap, which a signal handler cannot use.
+    let mut short = [0u8; SHORT];
+    let len = vsnprintf(short.as_mut_ptr().cast(), SHORT, format, &mut list.clone());
+    match usize::try_from(len) {
+        Ok(SHORT..) => return with_text(0, format, list, deliver),
+        len => deliver(&short[..len.unwrap_or(0)]),
+    };
+    len
 }
 
 unsafe extern "C" fn vsnprintf(

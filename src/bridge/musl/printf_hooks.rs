@@ -12,9 +12,13 @@ use std::sync::OnceLock;
 
 use libc::{FILE, wchar_t};
 
-use super::format::*;
+use super::printf_syntax::{
+    ALTERNATE, CHAR, Info, LEFT, LONG, LONG_DOUBLE, MODIFIERS, Pieces, Position, SHORT, SIGN,
+    SPACE, Spec,
+};
 use super::variadic::{Argument, VaList};
-use crate::bridge::util::{bytes, errno, fail, set_errno};
+use crate::bridge::c_text::{bytes, wide};
+use crate::bridge::errno::{errno, fail, set_errno};
 
 exports! {
     register_printf_specifier register_printf_function register_printf_modifier
@@ -59,8 +63,10 @@ extern "C" fn register_printf_specifier(letter: c_int, print: usize, describe: u
 use register_printf_specifier as register_printf_function;
 
 unsafe extern "C" fn register_printf_modifier(text: *const wchar_t) -> c_int {
-    let wide = core::slice::from_raw_parts(text, libc::wcslen(text));
-    let narrow: Option<Box<[u8]>> = wide.iter().map(|&unit| unit.try_into().ok()).collect();
+    let narrow: Option<Box<[u8]>> = wide(text)
+        .iter()
+        .map(|&unit| unit.try_into().ok())
+        .collect();
     let Some(narrow) = narrow.filter(|it| !it.is_empty()) else {
         return fail(libc::EINVAL, -1);
     };
@@ -82,6 +88,8 @@ extern "C" fn register_printf_type(fetch: Fetch) -> c_int {
 /// and sizes are written to the slices, which are equally long.
 unsafe fn claim(info: &Info, types: &mut [c_int], sizes: &mut [c_int]) -> Option<(Print, usize)> {
     let letter = info.conversion as usize;
+    // SAFETY: each word is null or a function of that type, as `register_printf_specifier`
+    // requires.
     let print = transmute::<usize, Option<Print>>(PRINTERS[letter].load(Acquire))?;
     let describe = transmute::<usize, Option<Describe>>(DESCRIBERS[letter].load(Relaxed))?;
     let count = describe(info, types.len(), types.as_mut_ptr(), sizes.as_mut_ptr());
@@ -212,6 +220,8 @@ unsafe fn fetch(
         let mut memory = alloc::vec![Argument::default(); size.div_ceil(size_of::<Argument>())];
         let address = memory.as_mut_ptr();
         storage.push(memory);
+        // SAFETY: the memory has the size that the type's describer gave, and `storage` keeps it
+        // alive.
         fetch(address.cast(), list);
         return Argument([address as u64, 0]);
     }
@@ -311,6 +321,7 @@ unsafe fn print_standard(stream: *mut FILE, info: &Info, value: Argument, total:
         0 => return fail(libc::EINVAL, -1),
         b'%' => return libc::fprintf(stream, c"%%".as_ptr()),
         b'n' => {
+            // SAFETY: the argument of `%n` points to an integer of the size that the length gives.
             (value.0[0] as *mut u8).copy_from(total.to_le_bytes().as_ptr(), size);
             return 0;
         }
@@ -326,6 +337,7 @@ unsafe fn print_standard(stream: *mut FILE, info: &Info, value: Argument, total:
         _ => {}
     }
     spec.extend([letter.into(), '\0']);
+    // SAFETY: `spec` takes at most one argument, of the type that `value` was fetched as.
     super::native_printf::vfprintf(stream, spec.as_ptr().cast(), &mut VaList::of(&value))
 }
 

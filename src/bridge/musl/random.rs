@@ -1,16 +1,22 @@
-//! The reentrant random number generators, with glibc's sequences.
+//! The random number generators, with glibc's sequences, so that a seed gives the same results.
 
 use core::ffi::{c_int, c_long, c_uint};
+use core::ptr::null_mut;
+use std::sync::Mutex;
 
-use crate::bridge::util::fail;
+use super::lock;
+use crate::bridge::errno::fail;
 
 exports! {
-    random_r srandom_r initstate_r setstate_r
+    rand srand rand_r random srandom initstate setstate random_r srandom_r initstate_r setstate_r
     srand48_r drand48_r lrand48_r mrand48_r erand48_r nrand48_r jrand48_r
 }
 
 /// `struct random_data`: an additive feedback generator over `state`. The word before `state`
 /// records the kind and position, so that `setstate_r` can resume from the array alone.
+///
+/// # Safety
+/// The methods rely on `over`'s array being alive, and as large as its kind needs.
 #[repr(C)]
 struct Generator {
     front: *mut i32,
@@ -30,6 +36,10 @@ const KINDS: [(usize, usize, usize); 5] = [
     (128, 31, 3),
     (256, 63, 1),
 ];
+
+fn congruential(value: u32) -> u32 {
+    value.wrapping_mul(1103515245).wrapping_add(12345)
+}
 
 impl Generator {
     unsafe fn record_position(&self) {
@@ -60,11 +70,7 @@ impl Generator {
 
     unsafe fn next(&mut self) -> i32 {
         if self.kind == 0 {
-            let value = self
-                .state
-                .read_unaligned()
-                .wrapping_mul(1103515245)
-                .wrapping_add(12345);
+            let value = congruential(self.state.read_unaligned() as u32) as i32;
             self.state.write_unaligned(value & i32::MAX);
             return value & i32::MAX;
         }
@@ -138,6 +144,60 @@ unsafe extern "C" fn setstate_r(array: *mut i32, generator: Option<&mut Generato
     };
     *generator = Generator::over(array, position % KINDS.len(), position / KINDS.len());
     0
+}
+
+// SAFETY: the array that a generator points to belongs to no thread.
+unsafe impl Send for Generator {}
+
+/// Runs `action` on the process's generator, which starts as if seeded with 1.
+unsafe fn with_shared<T>(action: impl FnOnce(&mut Generator) -> T) -> T {
+    const KIND: usize = 3;
+    static SHARED: Mutex<Option<Generator>> = Mutex::new(None);
+    static mut ARRAY: [i32; KINDS[KIND].0 / 4] = [0; KINDS[KIND].0 / 4];
+    action(lock(&SHARED).get_or_insert_with(|| {
+        // SAFETY: the array has this kind's size, and is used only under the lock.
+        let mut generator = Generator::over((&raw mut ARRAY).cast(), KIND, 0);
+        srandom_r(1, Some(&mut generator));
+        generator
+    }))
+}
+
+unsafe extern "C" fn random() -> c_long {
+    with_shared(|generator| generator.next()).into()
+}
+
+unsafe extern "C" fn srandom(seed: c_uint) {
+    with_shared(|generator| srandom_r(seed, Some(generator)));
+}
+
+use {random as rand, srandom as srand};
+
+/// Has `change` give the process's generator another array, and returns the one that it had.
+unsafe fn exchange(change: impl FnOnce(Option<&mut Generator>) -> c_int) -> *mut i32 {
+    with_shared(|generator| {
+        let previous = generator.state.sub(1);
+        if change(Some(generator)) == 0 {
+            previous
+        } else {
+            null_mut()
+        }
+    })
+}
+
+unsafe extern "C" fn initstate(seed: c_uint, array: *mut i32, size: usize) -> *mut i32 {
+    exchange(|generator| initstate_r(seed, array, size, generator))
+}
+
+unsafe extern "C" fn setstate(array: *mut i32) -> *mut i32 {
+    exchange(|generator| setstate_r(array, generator))
+}
+
+/// Three steps of the C standard's sample generator give 11, 10 and 10 bits.
+extern "C" fn rand_r(seed: &mut c_uint) -> c_uint {
+    [11, 10, 10].into_iter().fold(0, |result, bits| {
+        *seed = congruential(*seed);
+        result << bits | *seed >> 16 & ((1 << bits) - 1)
+    })
 }
 
 /// The start of `struct drand48_data`. Its multiplier is the standard one, since `lcong48_r`, which

@@ -1,19 +1,20 @@
-//! Mutexes, `pthread_once` and waits on a chosen clock.
+//! Mutexes, named semaphores, `pthread_once` and waits on a chosen clock.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::{c_char, c_int, c_uint, c_void};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use libc::{ETIMEDOUT, clockid_t, pthread_mutex_t, pthread_rwlock_t, timespec};
 use rustix::thread::futex;
 
-use crate::bridge::util::{errno, fail};
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::{errno, fail};
 
 exports! {
     pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
     pthread_mutexattr_settype pthread_rwlockattr_setkind_np pthread_rwlockattr_getkind_np
     pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock pthread_cond_clockwait sem_clockwait
-    pthread_clockjoin_np pthread_once call_once
+    pthread_clockjoin_np pthread_once call_once sem_open sem_unlink
 }
 
 /// glibc's spinning mutex, which behaves as a normal one.
@@ -22,6 +23,7 @@ const ADAPTIVE: u32 = 3;
 /// glibc's static initialisers put a mutex's type in its fifth word, which musl does not use; musl
 /// keeps it in the first. Every lock passes here first, and racing threads store the same values.
 unsafe fn converted(mutex: *mut pthread_mutex_t) -> *mut pthread_mutex_t {
+    // SAFETY: a mutex is ten aligned words, and musl writes neither of these two once it is in use.
     let words = &*mutex.cast::<[AtomicU32; 5]>();
     let kind = words[4].load(Acquire);
     if kind != 0 {
@@ -74,17 +76,18 @@ fn nanoseconds(time: &timespec) -> i128 {
     i128::from(time.tv_sec) * SECOND + i128::from(time.tv_nsec)
 }
 
-unsafe fn now(clock: clockid_t) -> i128 {
+fn now(clock: clockid_t) -> i128 {
     let mut time = timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
-    libc::clock_gettime(clock, &mut time);
+    // SAFETY: the pointer comes from a reference.
+    unsafe { libc::clock_gettime(clock, &mut time) };
     nanoseconds(&time)
 }
 
 /// Calls `wait`, whose deadlines are on clock `own`, until it succeeds or `clock` reaches `until`.
-unsafe fn wait_on(
+fn wait_on(
     clock: clockid_t,
     until: &timespec,
     own: clockid_t,
@@ -156,6 +159,7 @@ unsafe extern "C-unwind" fn pthread_cond_clockwait(
     wait_on(
         clock,
         until,
+        // SAFETY: musl keeps a condition variable's clock in its fifth word.
         *cond.add(4),
         |until| match core::mem::replace(&mut waited, true) {
             false => point!(pthread_cond_timedwait(cond, mutex, &raw const *until)) as c_int,
@@ -186,11 +190,38 @@ unsafe extern "C-unwind" fn pthread_clockjoin_np(
     until: Option<&timespec>,
 ) -> c_int {
     let Some(until) = until else {
-        return point!(pthread_join(thread, result)) as c_int;
+        return super::threads::pthread_join(thread, result);
     };
     wait_on(clock, until, libc::CLOCK_REALTIME, |until| {
         point!(pthread_timedjoin_np(thread, result, &raw const *until)) as c_int
     })
+}
+
+/// A semaphore and a shared memory object may have the same name, yet musl keeps both under it in
+/// one directory. The prefix is not glibc's, whose processes lay a semaphore out otherwise.
+fn semaphore_name(name: &[u8]) -> alloc::vec::Vec<u8> {
+    let (slashes, rest) = name.split_at(name.iter().take_while(|&&byte| byte == b'/').count());
+    let prefix: &[u8] = if rest.is_empty() { b"" } else { b"musl-sem." };
+    [slashes, prefix, rest, b"\0"].concat()
+}
+
+/// The last two arguments are passed only with `O_CREAT`, and go along unread otherwise.
+unsafe extern "C" fn sem_open(
+    name: *const c_char,
+    flags: c_int,
+    mode: c_uint,
+    value: c_uint,
+) -> *mut libc::sem_t {
+    libc::sem_open(
+        semaphore_name(bytes(name)).as_ptr().cast(),
+        flags,
+        mode,
+        value,
+    )
+}
+
+unsafe extern "C" fn sem_unlink(name: *const c_char) -> c_int {
+    libc::sem_unlink(semaphore_name(bytes(name)).as_ptr().cast())
 }
 
 // The states of a `pthread_once_t`, which are musl's so that the host may share one.

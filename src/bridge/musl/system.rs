@@ -1,16 +1,15 @@
-//! Facts about the process and the machine, and system calls that musl does not wrap.
+//! The process: its variables, options and signals, and system calls that musl lacks or alters.
 
-use core::ffi::{CStr, c_char, c_int, c_long, c_uint, c_void};
+use core::ffi::{c_char, c_int, c_uint, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use crate::bridge::export::KNOWN_GLIBC;
-use crate::bridge::util::{errno, set_errno};
+use core::time::Duration;
+use std::time::Instant;
 
 exports! {
-    sysconf confstr gnu_get_libc_version gnu_get_libc_release get_nprocs_conf getopt
-    __sched_cpualloc __sched_cpufree sigblock sigsetmask siggetmask group_member timespec_getres
-    sched_getparam sched_setparam sched_getscheduler sched_setscheduler close_range execveat getcpu
-    pkey_alloc pkey_free pkey_mprotect renameat2 statx tgkill;
+    getopt select __cmsg_nxthdr __sched_cpualloc __sched_cpufree sigblock sigsetmask siggetmask
+    group_member timespec_getres sched_getparam sched_setparam sched_getscheduler sched_setscheduler
+    close_range execveat getcpu pkey_alloc pkey_free pkey_mprotect renameat2 statx tgkill
+    sigaltstack;
     __libc_single_threaded __libc_stack_end
 }
 
@@ -33,6 +32,8 @@ system_calls! {
     sched_setparam = libc::SYS_sched_setparam,
     sched_getscheduler = libc::SYS_sched_getscheduler,
     sched_setscheduler = libc::SYS_sched_setscheduler,
+    // musl refuses `SS_ONSTACK`, which Linux takes for no flag and callers pass by mistake.
+    sigaltstack = libc::SYS_sigaltstack,
     close_range = libc::SYS_close_range,
     execveat = libc::SYS_execveat,
     getcpu = libc::SYS_getcpu,
@@ -42,100 +43,6 @@ system_calls! {
     renameat2 = libc::SYS_renameat2,
     statx = libc::SYS_statx,
     tgkill = libc::SYS_tgkill,
-}
-
-const VERSION: &CStr = c"2.36";
-const _: () = assert!(matches!(KNOWN_GLIBC.as_bytes(), b"2.36"));
-
-extern "C" fn gnu_get_libc_version() -> *const c_char {
-    VERSION.as_ptr()
-}
-
-extern "C" fn gnu_get_libc_release() -> *const c_char {
-    c"stable".as_ptr()
-}
-
-pub(super) unsafe extern "C" fn confstr(name: c_int, to: *mut c_char, size: usize) -> usize {
-    const GNU_LIBC_VERSION: c_int = 2;
-    const GNU_LIBPTHREAD_VERSION: c_int = 3;
-    let library = match name {
-        GNU_LIBC_VERSION => c"glibc",
-        GNU_LIBPTHREAD_VERSION => c"NPTL",
-        _ => return libc::confstr(name, to, size),
-    };
-    libc::snprintf(
-        to,
-        size,
-        c"%s %s".as_ptr(),
-        library.as_ptr(),
-        VERSION.as_ptr(),
-    ) as usize
-        + 1
-}
-
-fn cpu_fact(file: &str) -> Option<alloc::string::String> {
-    let error = errno();
-    let text = std::fs::read_to_string(alloc::format!("/sys/devices/system/cpu/{file}"));
-    set_errno(error);
-    Some(text.ok()?.trim().into())
-}
-
-/// The number of CPUs in a list such as `0-3,8`.
-fn count_cpus(file: &str) -> Option<c_long> {
-    let count = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(last.parse::<c_long>().ok()? - first.parse::<c_long>().ok()? + 1)
-    };
-    cpu_fact(file)?.split(',').map(count).sum()
-}
-
-/// The `_SC_LEVEL*` names: size, associativity and line size of L1i, L1d, L2, L3 and L4.
-fn cache_fact(which: usize) -> Option<c_long> {
-    let (level, kind) = [
-        ("1", "Instruction"),
-        ("1", "Data"),
-        ("2", "Unified"),
-        ("3", "Unified"),
-        ("4", "Unified"),
-    ][which / 3];
-    let fact =
-        |index: usize, name: &str| cpu_fact(&alloc::format!("cpu0/cache/index{index}/{name}"));
-    let has = |index, name, value| fact(index, name).is_some_and(|it| it == value);
-    let index = (0..8).find(|&index| has(index, "level", level) && has(index, "type", kind))?;
-    let text = fact(
-        index,
-        ["size", "ways_of_associativity", "coherency_line_size"][which % 3],
-    )?;
-    match text.strip_suffix('K') {
-        Some(kibibytes) => Some(kibibytes.parse::<c_long>().ok()? << 10),
-        None => text.parse().ok(),
-    }
-}
-
-/// glibc's headers turn `SIGSTKSZ` and `PTHREAD_STACK_MIN` into calls of this, and callers size
-/// buffers by the others without expecting -1.
-unsafe extern "C" fn sysconf(name: c_int) -> c_long {
-    const FIRST_CACHE: c_int = 185;
-    const LAST_CACHE: c_int = 199;
-    const MINSIGSTKSZ: c_int = 249;
-    const SIGSTKSZ: c_int = 250;
-    const AT_MINSIGSTKSZ: u64 = 51;
-    let signal_frame = || (libc::getauxval(AT_MINSIGSTKSZ) as c_long).max(2048);
-    match name {
-        libc::_SC_GETPW_R_SIZE_MAX | libc::_SC_GETGR_R_SIZE_MAX => 1024,
-        libc::_SC_THREAD_STACK_MIN => 16384,
-        libc::_SC_NGROUPS_MAX => 65536,
-        // musl counts only the CPUs that this thread may use, yet callers index by CPU number.
-        libc::_SC_NPROCESSORS_CONF => count_cpus("possible").unwrap_or_else(|| libc::sysconf(name)),
-        FIRST_CACHE..=LAST_CACHE => cache_fact((name - FIRST_CACHE) as usize).unwrap_or(0),
-        MINSIGSTKSZ => signal_frame(),
-        SIGSTKSZ => signal_frame() * 4,
-        _ => libc::sysconf(name),
-    }
-}
-
-unsafe extern "C" fn get_nprocs_conf() -> c_int {
-    sysconf(libc::_SC_NPROCESSORS_CONF) as c_int
 }
 
 /// glibc's finds options after operands too, which in musl only `getopt_long` does.
@@ -156,6 +63,43 @@ unsafe extern "C" fn getopt(
     )
 }
 
+/// Leaves the time that remains in `timeout`, as Linux does. musl hands the kernel a copy, so a
+/// caller that retries after each signal might never finish.
+unsafe extern "C-unwind" fn select(
+    count: c_int,
+    readable: usize,
+    writable: usize,
+    exceptional: usize,
+    timeout: *mut libc::timeval,
+) -> c_int {
+    let allowed = timeout.as_ref().and_then(|it| {
+        let fraction = Duration::from_micros(it.tv_usec.try_into().ok()?);
+        Duration::from_secs(it.tv_sec.try_into().ok()?).checked_add(fraction)
+    });
+    let clock = allowed.map(|allowed| (allowed, Instant::now()));
+    let ready = point!(select(count, readable, writable, exceptional, timeout)) as c_int;
+    if let Some((allowed, start)) = clock {
+        let left = allowed.saturating_sub(start.elapsed());
+        (*timeout).tv_sec = left.as_secs().try_into().unwrap_or(i64::MAX);
+        (*timeout).tv_usec = left.subsec_micros().into();
+    }
+    ready
+}
+
+/// What `CMSG_NXTHDR` calls when the compiler does not inline it. A header is its length, then two
+/// `int`s.
+unsafe extern "C" fn __cmsg_nxthdr(message: &libc::msghdr, header: *const usize) -> *const usize {
+    const HEADER: usize = size_of::<libc::cmsghdr>();
+    let end = message.msg_control.addr() + message.msg_controllen as usize;
+    let next = (*header).checked_next_multiple_of(align_of::<usize>());
+    match next
+        .filter(|&next| *header >= HEADER && next <= (end - header.addr()).saturating_sub(HEADER))
+    {
+        Some(next) => header.byte_add(next),
+        None => core::ptr::null(),
+    }
+}
+
 unsafe extern "C" fn __sched_cpualloc(cpus: usize) -> *mut c_void {
     libc::calloc(cpus.div_ceil(64), 8)
 }
@@ -165,22 +109,23 @@ unsafe extern "C" fn __sched_cpufree(set: *mut c_void) {
 }
 
 /// BSD's signal masks are the first 32 bits of a `sigset_t`.
-unsafe fn change_mask(how: c_int, mask: c_uint) -> c_uint {
+fn change_mask(how: c_int, mask: c_uint) -> c_uint {
     let (mut new, mut old) = ([0u64; 16], [0u64; 16]);
     new[0] = mask.into();
-    libc::sigprocmask(how, new.as_ptr().cast(), old.as_mut_ptr().cast());
+    // SAFETY: both arrays are as large as a `sigset_t`.
+    unsafe { libc::sigprocmask(how, new.as_ptr().cast(), old.as_mut_ptr().cast()) };
     old[0] as c_uint
 }
 
-unsafe extern "C" fn sigblock(mask: c_uint) -> c_uint {
+extern "C" fn sigblock(mask: c_uint) -> c_uint {
     change_mask(libc::SIG_BLOCK, mask)
 }
 
-unsafe extern "C" fn sigsetmask(mask: c_uint) -> c_uint {
+extern "C" fn sigsetmask(mask: c_uint) -> c_uint {
     change_mask(libc::SIG_SETMASK, mask)
 }
 
-unsafe extern "C" fn siggetmask() -> c_uint {
+extern "C" fn siggetmask() -> c_uint {
     sigblock(0)
 }
 

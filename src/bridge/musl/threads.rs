@@ -1,16 +1,18 @@
-//! Creating threads with glibc's defaults and attributes.
+//! Threads and their keys, with glibc's defaults, attributes and errors.
 
 use core::ffi::{c_int, c_void};
 use core::mem::zeroed;
 use core::ptr::null;
 
-use libc::{cpu_set_t, pthread_attr_t, pthread_t};
+use libc::{cpu_set_t, pthread_attr_t, pthread_key_t, pthread_t};
 
-use crate::bridge::util::errno;
+use crate::bridge::errno::{errno, set_errno};
 
 exports! {
     pthread_attr_init pthread_attr_destroy pthread_attr_getstack pthread_attr_setaffinity_np
-    pthread_attr_getaffinity_np pthread_getattr_np pthread_create thrd_create
+    pthread_attr_getaffinity_np pthread_getattr_np pthread_create thrd_create pthread_detach
+    pthread_join pthread_getattr_default_np pthread_getspecific pthread_setspecific
+    pthread_key_delete
 }
 
 /// musl's `pthread_attr_t`, whose last two words it leaves unused.
@@ -19,7 +21,8 @@ struct Attributes {
     stack_size: usize,
     guard_size: usize,
     stack_top: usize,
-    scheduling: [c_int; 4],
+    detached: c_int,
+    _scheduling: [c_int; 3],
     cpus: *mut u8,
     cpus_size: usize,
 }
@@ -48,7 +51,11 @@ unsafe extern "C" fn pthread_attr_init(attr: &mut Attributes) -> c_int {
     0
 }
 
+use pthread_attr_init as pthread_getattr_default_np;
+
 unsafe extern "C" fn pthread_attr_destroy(attr: &mut Attributes) -> c_int {
+    // SAFETY: musl clears the word whenever it fills in attributes, so it is null or was allocated
+    // below.
     libc::free(core::mem::take(&mut attr.cpus).cast());
     attr.cpus_size = 0;
     0
@@ -129,6 +136,7 @@ unsafe extern "C" fn pthread_create(
     start: Start,
     argument: *mut c_void,
 ) -> c_int {
+    // SAFETY: zero is valid for every field, as it is for `cpu_set_t` below.
     let mut default: Attributes = zeroed();
     let attr = attr.as_ref().unwrap_or_else(|| {
         pthread_attr_init(&mut default);
@@ -162,5 +170,64 @@ unsafe extern "C" fn thrd_create(
         0 => 0,
         libc::EAGAIN => NO_MEMORY,
         _ => ERROR,
+    }
+}
+
+unsafe fn is_detached(thread: pthread_t) -> bool {
+    // SAFETY: zero is valid for every field.
+    let (mut attr, error): (Attributes, _) = (zeroed(), errno());
+    libc::pthread_getattr_np(thread, attr.as_c());
+    // musl measures the main thread's stack with calls that fail.
+    set_errno(error);
+    attr.detached != 0
+}
+
+/// Threads often detach themselves whether or not their creator has, on which musl crashes.
+unsafe extern "C" fn pthread_detach(thread: pthread_t) -> c_int {
+    if is_detached(thread) {
+        libc::EINVAL
+    } else {
+        libc::pthread_detach(thread)
+    }
+}
+
+/// Reports the two mistakes on which musl crashes or hangs. `std::thread` throws for them.
+pub(super) unsafe extern "C-unwind" fn pthread_join(
+    thread: pthread_t,
+    result: *mut *mut c_void,
+) -> c_int {
+    if is_detached(thread) {
+        libc::EINVAL
+    } else if thread == libc::pthread_self() {
+        libc::EDEADLK
+    } else {
+        point!(pthread_join(thread, result)) as c_int
+    }
+}
+
+/// musl's `PTHREAD_KEYS_MAX`. It indexes by any key, and libraries use -1 for one not yet created.
+const KEYS: pthread_key_t = 128;
+
+unsafe extern "C" fn pthread_getspecific(key: pthread_key_t) -> *mut c_void {
+    if key < KEYS {
+        libc::pthread_getspecific(key)
+    } else {
+        core::ptr::null_mut()
+    }
+}
+
+unsafe extern "C" fn pthread_setspecific(key: pthread_key_t, value: *const c_void) -> c_int {
+    if key < KEYS {
+        libc::pthread_setspecific(key, value)
+    } else {
+        libc::EINVAL
+    }
+}
+
+unsafe extern "C" fn pthread_key_delete(key: pthread_key_t) -> c_int {
+    if key < KEYS {
+        libc::pthread_key_delete(key)
+    } else {
+        libc::EINVAL
     }
 }

@@ -12,7 +12,8 @@ use std::sync::Mutex;
 use rustix::fs::{FlockOperation, Mode, OFlags};
 
 use super::lock;
-use crate::bridge::util::{bytes, fail};
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::fail;
 
 exports! {
     utmpname setutent endutent getutent getutid getutline pututline updwtmp
@@ -90,6 +91,8 @@ static READER: Mutex<Reader> = Mutex::new(Reader {
     offset: 0,
 });
 /// The answer of the functions that are not reentrant.
+// SAFETY: only its address is taken. It is written under `READER`'s lock, and callers of those
+// functions must not race, as in glibc.
 static mut SHARED: Record = Record::from_bytes([0; SIZE]);
 
 /// Opens a file and takes the lock that its other users take. Closing it unlocks.

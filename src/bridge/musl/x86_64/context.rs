@@ -133,6 +133,7 @@ unsafe extern "C" fn make(
         .ss_sp
         .byte_add((*context).uc_stack.ss_size)
         .cast::<i64>();
+    // SAFETY: the caller provides the stack, and the arguments beyond six go at its top.
     let stack = top
         .sub(count.saturating_sub(IN_REGISTERS.len()))
         .map_addr(|address| address & !15);

@@ -7,12 +7,15 @@ use core::arch::x86_64::__m128i;
 use core::arch::{asm, naked_asm};
 use core::ffi::{c_char, c_int};
 
-use super::quad::{self, INFINITY as INFINITY_128};
+use super::float128::{self, INFINITY as INFINITY_128};
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::{errno, set_errno};
 
 exports! {
     isnanl isinfl finitel __issignalingl j0l j1l jnl y0l y1l ynl cpowl
     __issignalingf128 __isnanf128 __isinff128 __finitef128 __signbitf128 strtof128 strfromf128
-    feenableexcept fedisableexcept fegetexcept fesetenv feupdateenv
+    feenableexcept fedisableexcept fegetexcept fesetenv feupdateenv feholdexcept
+    strtold strtold_l __strtold_l wcstold
 }
 
 #[repr(C)]
@@ -105,8 +108,52 @@ unsafe extern "C" fn cpowl() {
     )
 }
 
+/// musl's function less its `EINVAL`, as in `numbers.rs`. Rust cannot hold the result.
+macro_rules! parsers {
+    ($($name:ident)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            naked_asm!(
+                // The arguments, and later the result, at 0; the earlier `errno` at 16.
+                "sub rsp, 24",
+                "mov [rsp], rdi",
+                "mov [rsp + 8], rsi",
+                "call __errno_location",
+                "mov eax, [rax]",
+                "mov [rsp + 16], eax",
+                "mov rdi, [rsp]",
+                "mov rsi, [rsp + 8]",
+                concat!("call ", stringify!($name)),
+                "fstp tbyte ptr [rsp]",
+                "call __errno_location",
+                "cmp dword ptr [rax], {invalid}",
+                "jne 2f",
+                "mov ecx, [rsp + 16]",
+                "mov [rax], ecx",
+                "2:",
+                "fld tbyte ptr [rsp]",
+                "add rsp, 24",
+                "ret",
+                invalid = const libc::EINVAL,
+            )
+        }
+    )*};
+}
+
+parsers!(strtold wcstold);
+use {strtold as strtold_l, strtold as __strtold_l};
+
 unsafe extern "C" fn strtof128(text: *const c_char, end: *mut *mut c_char) -> __m128i {
-    core::mem::transmute::<u128, __m128i>(quad::parse(text, end))
+    // Every floating type has the same syntax, so musl finds where the number ends.
+    let (mut stop, error) = (core::ptr::null_mut(), errno());
+    libc::strtod(text, &mut stop);
+    set_errno(error);
+    if !end.is_null() {
+        *end = stop;
+    }
+    let number = core::slice::from_raw_parts(text.cast(), stop.offset_from_unsigned(text));
+    // SAFETY: both types are 16 bytes, any of which are valid.
+    core::mem::transmute::<u128, __m128i>(float128::parse(number))
 }
 
 unsafe extern "C" fn strfromf128(
@@ -115,22 +162,25 @@ unsafe extern "C" fn strfromf128(
     format: *const c_char,
     x: __m128i,
 ) -> c_int {
-    quad::print(to, size, format, core::mem::transmute::<__m128i, u128>(x))
+    // glibc too aborts on any other format.
+    let text = float128::print(bytes(format), bits(x)).unwrap_or_else(|| std::process::abort());
+    libc::snprintf(
+        to,
+        size,
+        c"%.*s".as_ptr(),
+        text.len() as c_int,
+        text.as_ptr(),
+    )
 }
 
-/// The sign of the infinity that this thread rounds towards: 0 for zero, `None` for nearest.
-pub(super) fn rounding_direction() -> Option<i8> {
-    unsafe extern "C" {
-        safe fn fegetround() -> c_int;
-    }
-    [None, Some(-1), Some(1), Some(0)][fegetround() as usize >> 10 & 3]
+fn bits(x: __m128i) -> u128 {
+    // SAFETY: both types are 16 bytes, any of which are valid.
+    unsafe { core::mem::transmute::<__m128i, u128>(x) }
 }
 
 /// The sign and the rest.
 fn split(x: __m128i) -> (bool, u128) {
-    // SAFETY: both types are 16 bytes, any of which are valid.
-    let bits = unsafe { core::mem::transmute::<__m128i, u128>(x) };
-    (bits >> 127 != 0, bits << 1 >> 1)
+    (bits(x) >> 127 != 0, bits(x) << 1 >> 1)
 }
 
 extern "C" fn __isnanf128(x: __m128i) -> c_int {
@@ -168,6 +218,8 @@ unsafe fn change_traps(enable: u32, disable: u32) -> u32 {
     asm!("fnstcw [{}]", "stmxcsr [{}]", in(reg) &mut x87, in(reg) &mut sse, options(nostack));
     let before = !x87 & ALL;
     (x87, sse) = (x87 & !enable | disable, sse & !(enable << 7) | disable << 7);
+    // SAFETY: only the masks change, as the caller asked. Both instructions touch just these
+    // variables.
     asm!("fldcw [{}]", "ldmxcsr [{}]", in(reg) &x87, in(reg) &sse, options(nostack));
     before
 }
@@ -187,6 +239,8 @@ unsafe extern "C" fn fegetexcept() -> u32 {
 unsafe extern "C" {
     #[link_name = "fesetenv"]
     fn musl_fesetenv(environment: isize) -> c_int;
+    #[link_name = "feholdexcept"]
+    fn musl_feholdexcept(environment: isize) -> c_int;
     fn fetestexcept(exceptions: u32) -> u32;
     fn feraiseexcept(exceptions: u32) -> c_int;
 }
@@ -207,4 +261,11 @@ unsafe extern "C" fn feupdateenv(environment: isize) -> c_int {
     let raised = fetestexcept(ALL);
     fesetenv(environment);
     feraiseexcept(raised)
+}
+
+/// Also turns traps off, which musl does not know of.
+unsafe extern "C" fn feholdexcept(environment: isize) -> c_int {
+    let status = musl_feholdexcept(environment);
+    fedisableexcept(ALL);
+    status
 }

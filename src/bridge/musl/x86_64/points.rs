@@ -67,10 +67,13 @@ unsafe extern "C" fn call_cancellable() {
     )
 }
 
+/// The names after `;` are for adapters, which add something of their own.
 macro_rules! points {
+    ($($exported:ident)*; $($adapted:ident)*) => {
+        exports! { $($exported)* }
+        points! { $($exported)* $($adapted)* }
+    };
     ($($name:ident)*) => {
-        exports! { $($name)* }
-
         $(
             #[unsafe(naked)]
             pub(super) unsafe extern "C-unwind" fn $name() {
@@ -90,16 +93,18 @@ points! {
     accept accept4 aio_suspend clock_nanosleep close cnd_timedwait cnd_wait connect creat
     epoll_pwait epoll_wait fcntl fdatasync fsync getrandom lockf mq_receive mq_send mq_timedreceive
     mq_timedsend msgrcv msgsnd msync nanosleep open openat pause poll ppoll pread preadv pselect
-    pthread_cond_timedwait pthread_cond_wait pthread_join pthread_testcancel pthread_timedjoin_np
-    pwrite pwritev read readv recv recvfrom recvmmsg recvmsg select sem_timedwait sem_wait send
+    pthread_cond_timedwait pthread_cond_wait pthread_testcancel pthread_timedjoin_np
+    pwrite pwritev read readv recv recvfrom recvmmsg recvmsg sem_timedwait sem_wait send
     sendmmsg sendmsg sendto sigsuspend sigtimedwait sigwait sigwaitinfo sleep system tcdrain
-    thrd_join thrd_sleep usleep wait waitid waitpid write writev
+    thrd_join thrd_sleep usleep wait waitid waitpid write writev;
+    pthread_join select
 }
 
 /// Calls one of the points above from an adapter. Every argument is an integer or a pointer.
 macro_rules! point {
     ($name:ident($($argument:expr),*)) => {{
         let point: unsafe extern "C-unwind" fn() = super::points::$name;
+        // SAFETY: a point passes the six argument registers and the result on untouched.
         let point: unsafe extern "C-unwind" fn(usize, ...) -> isize = core::mem::transmute(point);
         point($($argument as usize),*)
     }};
@@ -107,5 +112,6 @@ macro_rules! point {
 
 /// The stack pointer that `longjmp` will restore from `buffer`.
 pub(super) unsafe fn saved_stack_pointer(buffer: *const usize) -> usize {
+    // SAFETY: musl's `setjmp` stores it in the seventh word.
     *buffer.add(6)
 }

@@ -20,6 +20,7 @@ const FLOATS_END: u32 = INTEGERS_END + 8 * 16;
 
 impl VaList {
     /// A list that holds one argument of any type: with no registers left, all come from memory.
+    /// It must not be read once `argument` is gone.
     pub(super) fn of(argument: &Argument) -> VaList {
         VaList {
             integer_offset: INTEGERS_END,

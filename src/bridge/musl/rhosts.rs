@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use super::database::{Shared, words};
-use crate::bridge::util::bytes;
+use crate::bridge::c_text::bytes;
 
 exports! { innetgr ruserok ruserok_af }
 
@@ -160,6 +160,7 @@ unsafe extern "C" fn ruserok_af(
     let storage = Shared::new();
     let account =
         storage.answer(|it| libc::getpwnam_r(local_user, it.entry, it.buffer, it.size, it.result));
+    // SAFETY: the entry and its strings lie in `storage`, which is still alive.
     if let Some(account) = account.as_ref() {
         files.extend(read_trusted(
             &[bytes(account.pw_dir), b"/.rhosts"].concat(),

@@ -7,9 +7,9 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use libc::{cpu_set_t, pid_t, pthread_cond_t, pthread_mutex_t, pthread_t, timespec};
 
-use super::until;
-use crate::bridge::export::Adapter;
-use crate::bridge::util::fail;
+use crate::bridge::c_text::strings;
+use crate::bridge::errno::fail;
+use crate::bridge::export::{Adapter, until};
 
 pub(super) const EXPORTS: &[Adapter] = &[
     // Programs came to rely on the first memcpy copying overlapping ranges.
@@ -49,9 +49,10 @@ unsafe extern "C" fn realpath(path: *const c_char, resolved: *mut c_char) -> *mu
 type OldCond = AtomicPtr<pthread_cond_t>;
 
 /// Runs `action` on the real condition variable, which its first use allocates.
-unsafe fn with_cond(old: &OldCond, action: impl FnOnce(*mut pthread_cond_t) -> c_int) -> c_int {
+fn with_cond(old: &OldCond, action: impl FnOnce(*mut pthread_cond_t) -> c_int) -> c_int {
     if old.load(Acquire).is_null() {
-        let new = libc::calloc(1, size_of::<pthread_cond_t>());
+        // SAFETY: no preconditions. All zeros is `PTHREAD_COND_INITIALIZER` in both libcs.
+        let new = unsafe { libc::calloc(1, size_of::<pthread_cond_t>()) };
         if new.is_null() {
             return libc::ENOMEM;
         }
@@ -59,7 +60,8 @@ unsafe fn with_cond(old: &OldCond, action: impl FnOnce(*mut pthread_cond_t) -> c
             .compare_exchange(null_mut(), new.cast(), AcqRel, Acquire)
             .is_err()
         {
-            libc::free(new);
+            // SAFETY: another thread's won, so nothing else points to this one.
+            unsafe { libc::free(new) };
         }
     }
     action(old.load(Acquire))
@@ -67,6 +69,7 @@ unsafe fn with_cond(old: &OldCond, action: impl FnOnce(*mut pthread_cond_t) -> c
 
 unsafe extern "C" fn cond_init(old: *mut OldCond, attr: Option<&c_int>) -> c_int {
     // A pointer cannot be shared between processes, and there is nowhere to keep a clock.
+    // SAFETY: in both libcs the attributes are one `int`, which is zero for the defaults.
     if attr.is_some_and(|&bits| bits != 0) {
         return libc::EINVAL;
     }
@@ -133,10 +136,9 @@ unsafe extern "C" fn spawn<const SEARCH: bool>(
     }
     words.push(file.cast_mut());
     words.extend(
-        (0..)
-            .map(|i| *argv.add(i))
-            .take_while(|word| !word.is_null())
-            .skip(1),
+        strings(argv)
+            .skip(1)
+            .map(|word| word.as_ptr().cast_mut().cast()),
     );
     words.push(null_mut());
     libc::posix_spawn(pid, shell, actions, attr, words.as_ptr(), envp)

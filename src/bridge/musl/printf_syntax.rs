@@ -1,5 +1,7 @@
 //! The syntax of a `printf` format, as glibc reads it.
 
+#![forbid(unsafe_code)]
+
 use alloc::boxed::Box;
 use core::ffi::c_int;
 use std::sync::OnceLock;
@@ -100,6 +102,7 @@ impl Pieces<'_> {
     }
 
     fn spec(&mut self) -> Spec {
+        let is_bare = self.0.starts_with(b"%");
         let value = self.position();
         let mut info = Info {
             precision: -1,
@@ -147,7 +150,8 @@ impl Pieces<'_> {
             }
             b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' => matches!(length, b"" | b"l" | b"L"),
             b'c' | b's' => matches!(length, b"" | b"l"),
-            b'p' | b'm' | b'C' | b'S' | b'%' => length.is_empty(),
+            b'p' | b'm' | b'C' | b'S' => length.is_empty(),
+            b'%' => is_bare,
             _ => false,
         };
         let far = [Some(value), width, precision]

@@ -1,64 +1,14 @@
-//! GNU's spellings in `scanf` and `strftime` formats, rewritten into ones that musl knows.
+//! GNU's conversions in `strftime` formats, made before musl sees the format.
 
 use alloc::vec::Vec;
-use core::ffi::{c_char, c_int};
+use core::ffi::c_char;
 
-use libc::{FILE, locale_t, tm, wchar_t};
+use libc::{locale_t, tm, wchar_t};
 
 use super::native_printf::Format;
-use super::variadic::VaList;
-use crate::bridge::util::bytes;
+use crate::bridge::c_text::{bytes, wide};
 
-exports! {
-    sscanf fscanf vsscanf vfscanf __isoc99_sscanf __isoc99_fscanf __isoc99_vsscanf __isoc99_vfscanf
-    strftime strftime_l wcsftime wcsftime_l __wcsftime_l
-}
-
-/// Calls `scan` with `L` and `q` before an integer conversion spelled `ll`. musl would report
-/// success and store nothing for the one, and fail on the other.
-unsafe fn with_standard_lengths(format: Format, scan: impl FnOnce(Format) -> c_int) -> c_int {
-    let text = bytes(format);
-    if !text.iter().any(|byte| b"Lq".contains(byte)) {
-        return scan(format);
-    }
-    let (mut standard, mut in_conversion) = (Vec::new(), false);
-    for (index, &byte) in text.iter().enumerate() {
-        let integer_follows = text
-            .get(index + 1)
-            .is_some_and(|next| b"diouxXn".contains(next));
-        match byte {
-            b'L' | b'q' if in_conversion && integer_follows => standard.extend(b"ll"),
-            _ => standard.push(byte),
-        }
-        in_conversion = if in_conversion {
-            matches!(byte, b'0'..=b'9' | b'*' | b'$')
-        } else {
-            byte == b'%'
-        };
-    }
-    standard.push(0);
-    scan(standard.as_ptr().cast())
-}
-
-unsafe extern "C" fn vsscanf(text: *const c_char, format: Format, list: &mut VaList) -> c_int {
-    unsafe extern "C" {
-        fn vsscanf(text: *const c_char, format: Format, list: &mut VaList) -> c_int;
-    }
-    with_standard_lengths(format, |format| vsscanf(text, format, list))
-}
-
-unsafe extern "C" fn vfscanf(stream: *mut FILE, format: Format, list: &mut VaList) -> c_int {
-    unsafe extern "C" {
-        fn vfscanf(stream: *mut FILE, format: Format, list: &mut VaList) -> c_int;
-    }
-    with_standard_lengths(format, |format| vfscanf(stream, format, list))
-}
-
-variadic!(sscanf(2) => vsscanf);
-variadic!(fscanf(2) => vfscanf);
-
-use {fscanf as __isoc99_fscanf, sscanf as __isoc99_sscanf};
-use {vfscanf as __isoc99_vfscanf, vsscanf as __isoc99_vsscanf};
+exports! { strftime strftime_l wcsftime wcsftime_l __wcsftime_l }
 
 unsafe fn zone_name(time: &tm) -> &[u8] {
     unsafe extern "C" {
@@ -72,12 +22,13 @@ unsafe fn zone_name(time: &tm) -> &[u8] {
     if time.tm_isdst < 0 {
         b""
     } else {
+        // SAFETY: `tzset` has stored two strings there, and only a change of `TZ` replaces them.
         bytes(tzname[usize::from(time.tm_isdst > 0)])
     }
 }
 
-/// The text of one conversion that musl lacks: `%k`, `%l`, `%P`, `%Z`, one with the flag `^`, or
-/// one that glibc does not know either and copies. `None` if musl has it.
+/// The text of one conversion that musl lacks: `%k`, `%l`, `%P`, `%s`, `%Z`, one with the flag `^`,
+/// or one that glibc does not know either and copies. `None` if musl has it.
 unsafe fn gnu_conversion(spec: &[u8], time: &tm) -> Option<Vec<u8>> {
     let (&letter, flags) = spec.split_last()?;
     let upper = flags.contains(&b'^');
@@ -90,10 +41,12 @@ unsafe fn gnu_conversion(spec: &[u8], time: &tm) -> Option<Vec<u8>> {
     match letter {
         // musl prints only a name that it put there itself.
         b'Z' => return Some(zone_name(time).into()),
+        // musl trusts `tm_gmtoff`, which few callers set.
+        b's' => return Some(alloc::format!("{}", libc::mktime(&mut { *time })).into()),
         b'k' => plain.extend([padding, b"H\0"].concat()),
         b'l' => plain.extend([padding, b"I\0"].concat()),
         b'P' => plain.extend(b"p\0"),
-        _ if !b"aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYz%".contains(&letter) => {
+        _ if !b"aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyYz%".contains(&letter) => {
             return Some(spec.into());
         }
         _ if plain.len() == flags.len() => return None,
@@ -116,7 +69,15 @@ unsafe fn gnu_conversion(spec: &[u8], time: &tm) -> Option<Vec<u8>> {
 }
 
 /// The format with GNU's conversions already made, and a terminator.
-unsafe fn standard_format<U: Copy + From<u8> + TryInto<u8>>(mut format: &[U], time: &tm) -> Vec<U> {
+unsafe fn standard_format<U: Copy + From<u8> + TryInto<u8>>(format: &[U], time: &tm) -> Vec<U> {
+    replace_conversions(format, |spec| gnu_conversion(spec, time))
+}
+
+/// `format` and a terminator, with each conversion for which `make` has a text replaced by that.
+fn replace_conversions<U: Copy + From<u8> + TryInto<u8>>(
+    mut format: &[U],
+    make: impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Vec<U> {
     let narrow = |unit: &U| (*unit).try_into().unwrap_or(0xff);
     let mut standard = Vec::new();
     while let Some(start) = format.iter().position(|unit| narrow(unit) == b'%') {
@@ -132,7 +93,7 @@ unsafe fn standard_format<U: Copy + From<u8> + TryInto<u8>>(mut format: &[U], ti
         let made = if spec.len() == 1 {
             Some(spec)
         } else {
-            gnu_conversion(&spec, time)
+            make(&spec)
         };
         standard.extend(&format[..if made.is_some() { start } else { end }]);
         for byte in made.unwrap_or_default() {
@@ -182,8 +143,7 @@ unsafe extern "C" fn wcsftime(
     unsafe extern "C" {
         fn wcsftime(to: *mut wchar_t, size: usize, format: *const wchar_t, time: &tm) -> usize;
     }
-    let format = core::slice::from_raw_parts(format, libc::wcslen(format));
-    wcsftime(to, size, standard_format(format, time).as_ptr(), time)
+    wcsftime(to, size, standard_format(wide(format), time).as_ptr(), time)
 }
 
 unsafe extern "C" fn wcsftime_l(

@@ -7,7 +7,7 @@ use crate::bridge::version::Audience;
 
 exports! { backtrace }
 
-pub(super) const UNWINDER: &[Adapter] = &[
+pub(super) const FRAME_REGISTRATION: &[Adapter] = &[
     Adapter::new("__register_frame", Audience::Unwinder, register as _),
     Adapter::new("__deregister_frame", Audience::Unwinder, deregister as _),
 ];
@@ -54,6 +54,7 @@ unsafe extern "C" fn backtrace(addresses: *mut usize, room: c_int) -> c_int {
     }
     unsafe extern "C" fn visit(context: *mut c_void, trace: *mut c_void) -> c_int {
         const END_OF_STACK: c_int = 5;
+        // SAFETY: the unwinder passes back the pointer that it is given below.
         let trace = &mut *trace.cast::<Trace>();
         if trace.count >= trace.room {
             return END_OF_STACK;

@@ -1,33 +1,23 @@
-//! What libraries built against an older glibc import and no static libc has: names that were
+//! What libraries built before glibc 2.34 import and no static libc has: names that were
 //! withdrawn, and versions whose ABI differs from today's.
 
 use core::ffi::{c_char, c_int};
 use core::ptr::{null, null_mut};
-use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use libc::{dev_t, mode_t};
 
-use super::export::Adapter;
-use super::version::Audience;
-
-// Versions before 2.17, which is where glibc's AArch64 port begins.
-#[cfg(target_arch = "x86_64")]
-#[path = "older_glibc_x86_64.rs"]
-mod x86_64;
-
-#[cfg(target_arch = "x86_64")]
-pub(super) const CPU_EXPORTS: &[Adapter] = x86_64::EXPORTS;
-#[cfg(not(target_arch = "x86_64"))]
-pub(super) const CPU_EXPORTS: &[Adapter] = &[];
-
-const fn until(release: &str, name: &'static str, address: *const ()) -> Adapter {
-    Adapter::new(name, Audience::old(release), address)
-}
+use crate::bridge::errno::fail;
+use crate::bridge::export::{Adapter, until};
 
 pub(super) const EXPORTS: &[Adapter] = &[
     until("2.17", "__xmknod", xmknod as _),
     until("2.17", "__xmknodat", xmknodat as _),
+    until("2.17", "pthread_kill", pthread_kill as _),
     until("2.17", "stime", stime as _),
+    until("2.17", "sysctl", sysctl as _),
+    until("2.17", "matherr", matherr as _),
+    until("2.17", "_LIB_VERSION", (&raw const MATH_ERRORS).cast()),
     until("2.17", "sys_errlist", (&raw const ERRORS).cast()),
     until("2.17", "_sys_errlist", (&raw const ERRORS).cast()),
     until("2.17", "sys_nerr", (&raw const ERROR_COUNT).cast()),
@@ -62,8 +52,10 @@ static ERROR_COUNT: c_int = ERRORS.len() as c_int;
 static SIGNALS: [AtomicPtr<c_char>; 65] = [const { AtomicPtr::new(null_mut()) }; 65];
 /// Since 2.34 glibc too keeps the malloc hooks only as variables that nothing calls.
 static HOOKS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+/// How libm reports errors. It starts as `_POSIX_`, through `errno`, and a change has no effect.
+static MATH_ERRORS: AtomicI32 = AtomicI32::new(2);
 
-pub(super) fn prepare() {
+pub(in crate::bridge) fn prepare() {
     // Numbers with no message are skipped: glibc formats theirs in a buffer that it reuses.
     for code in (0..=libc::EHWPOISON).filter(|code| ![41, 58].contains(code)) {
         // SAFETY: the message of a known code is a constant string.
@@ -87,6 +79,28 @@ unsafe extern "C" fn xmknodat(
     dev: &dev_t,
 ) -> c_int {
     libc::mknodat(dir, path, mode, *dev)
+}
+
+/// Callers send signal 0 to learn whether a thread has ended, which today's does not report.
+unsafe extern "C" fn pthread_kill(thread: libc::pthread_t, signal: c_int) -> c_int {
+    /// The clock of thread 0. musl gives this for a thread that has ended, where glibc fails.
+    const NO_THREADS_CLOCK: libc::clockid_t = -2;
+    let mut clock = NO_THREADS_CLOCK;
+    libc::pthread_getcpuclockid(thread, &mut clock);
+    match libc::pthread_kill(thread, signal) {
+        0 if clock == NO_THREADS_CLOCK => libc::ESRCH,
+        status => status,
+    }
+}
+
+/// Linux has removed the system call, so glibc's too only fails.
+extern "C" fn sysctl() -> c_int {
+    fail(libc::ENOSYS, -1)
+}
+
+/// The default handler of System V's libm, which handles nothing.
+extern "C" fn matherr() -> c_int {
+    0
 }
 
 unsafe extern "C" fn stime(seconds: &i64) -> c_int {

@@ -1,27 +1,16 @@
 //! Names from glibc 2.35 and 2.36. They are written here, not linked, so that a program still
 //! builds against the `libc.a` of glibc 2.34.
 
-use core::ffi::c_long;
-
 use libc::memcmp as __memcmpeq;
 
-use super::util::{errno, fatal};
+use crate::bridge::abort::fatal;
+use crate::bridge::errno::errno;
 
 exports! {
     __memcmpeq arc4random arc4random_buf arc4random_uniform epoll_pwait2 fsconfig fsmount fsopen
     fspick mount_setattr move_mount open_tree pidfd_getfd pidfd_open pidfd_send_signal
     process_madvise process_mrelease fmaximum fmaximumf fmaximum_num fmaximum_numf fminimum
     fminimumf fminimum_num fminimum_numf
-}
-
-/// Wrappers that hand their arguments to the kernel unchanged. Unused registers go along unread.
-macro_rules! system_calls {
-    ($($name:ident = $number:expr,)*) => {$(
-        unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize) -> c_long {
-            // `epoll_pwait2` alone has a sixth argument, the size of the kernel's signal set.
-            libc::syscall($number, a, b, c, d, e, 8usize)
-        }
-    )*};
 }
 
 system_calls! {
@@ -51,13 +40,14 @@ unsafe extern "C" fn arc4random_buf(mut to: *mut u8, mut len: usize) {
     }
 }
 
-unsafe extern "C" fn arc4random() -> u32 {
+extern "C" fn arc4random() -> u32 {
     let mut bytes = [0; 4];
-    arc4random_buf(bytes.as_mut_ptr(), bytes.len());
+    // SAFETY: the buffer is `bytes`.
+    unsafe { arc4random_buf(bytes.as_mut_ptr(), bytes.len()) };
     u32::from_ne_bytes(bytes)
 }
 
-unsafe extern "C" fn arc4random_uniform(bound: u32) -> u32 {
+extern "C" fn arc4random_uniform(bound: u32) -> u32 {
     if bound < 2 {
         return 0;
     }

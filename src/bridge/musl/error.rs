@@ -1,4 +1,4 @@
-//! GNU's error reporters: `error`, and the two that `argp` parsers call.
+//! GNU's error reporters: `error`, failed assertions, and the two that `argp` parsers call.
 
 use alloc::vec::Vec;
 use core::ffi::{c_char, c_int, c_uint};
@@ -10,13 +10,15 @@ use super::native_printf::Format;
 use super::printf::vfprintf;
 use super::variadic::VaList;
 use super::{c, lock};
-use crate::bridge::util::bytes;
+use crate::bridge::c_text::bytes;
 
 exports! {
-    error error_at_line argp_error argp_failure __assert_perror_fail;
+    error error_at_line argp_error argp_failure __assert __assert_perror_fail;
     error_message_count error_one_per_line error_print_progname argp_err_exit_status
 }
 
+// SAFETY: these are C's own variables, which loaded code reads and writes as it does glibc's. They
+// are only ever copied here, and the count changes under `stderr`'s lock.
 static mut error_message_count: c_uint = 0;
 static mut error_one_per_line: c_int = 0;
 static mut error_print_progname: Option<unsafe extern "C" fn()> = None;
@@ -146,6 +148,19 @@ unsafe extern "C" fn report_failure(
         format,
         list,
     );
+}
+
+unsafe extern "C" fn __assert(condition: *const c_char, file: *const c_char, line: c_int) -> ! {
+    let format = c"%s: %s:%d: Assertion `%s' failed.\n".as_ptr();
+    fprintf(
+        c::stderr,
+        format,
+        c::program_invocation_short_name,
+        file,
+        line,
+        condition,
+    );
+    libc::abort()
 }
 
 unsafe extern "C" fn __assert_perror_fail(

@@ -1,5 +1,7 @@
 //! Lets the system's `libmvec.so.1` load. It asks one thing of ld.so: the CPU's features.
 
+#![forbid(unsafe_code)]
+
 use super::export::Adapter;
 use super::version::Audience;
 

@@ -11,7 +11,8 @@ use rustix::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use rustix::fs::{CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::bridge::util::{bytes, errno, fail};
+use crate::bridge::c_text::bytes;
+use crate::bridge::errno::{errno, fail};
 
 exports! { ftw nftw }
 
@@ -172,6 +173,7 @@ impl Walk {
             .unwrap_or(path.to_bytes());
         for name in list(self.at(), path).unwrap_or_default() {
             if !matches!(name.to_bytes(), b"." | b"..") {
+                // SAFETY: the parts come from C strings, so none holds a zero.
                 let child = CString::from_vec_unchecked([parent, b"/", name.to_bytes()].concat());
                 let flow = self.visit(&child, level);
                 self.absorb(flow, SKIP_SUBTREE)?;
@@ -213,6 +215,7 @@ unsafe fn walk(root: *const c_char, callback: Callback, flags: c_int, dangling: 
         device: 0,
         seen: BTreeSet::new(),
     };
+    // SAFETY: `root` is part of a C string, so it holds no zero.
     let flow = walk.visit(&CString::from_vec_unchecked(root.into()), 0);
     walk.absorb(walk.absorb(flow, SKIP_SUBTREE), SKIP_SIBLINGS)
         .break_value()

@@ -1,83 +1,11 @@
-//! Regular expressions and `glob`, whose structures and flags differ between the libcs.
+//! GNU's flags for `glob`.
 
 use alloc::vec::Vec;
-use core::ffi::{c_char, c_int, c_void};
+use core::ffi::{c_char, c_int};
 
-use libc::regex_t;
+use crate::bridge::c_text::bytes;
 
-use crate::bridge::util::bytes;
-
-exports! { regcomp regexec glob glob_pattern_p }
-
-/// glibc's `regex_t` is as large as musl's, whose padding has room for what glibc's callers read.
-#[repr(C)]
-struct Regex {
-    groups: usize,
-    _compiled: usize,
-    _padding: [usize; 3],
-    flags: c_int,
-    /// Where glibc has `re_nsub`.
-    glibc_groups: usize,
-    _end: usize,
-}
-
-const _: () = assert!(size_of::<Regex>() == size_of::<regex_t>());
-
-/// glibc's `regmatch_t`; musl's has `long` offsets.
-type Match = [c_int; 2];
-
-unsafe extern "C" fn regcomp(regex: *mut Regex, pattern: *const c_char, flags: c_int) -> c_int {
-    // So that `regfree` after a failure is harmless, as it is in glibc.
-    regex.write_bytes(0, 1);
-    let status = libc::regcomp(regex.cast(), pattern, flags);
-    ((*regex).flags, (*regex).glibc_groups) = (flags, (*regex).groups);
-    status
-}
-
-unsafe extern "C" fn regexec(
-    regex: *const Regex,
-    mut text: *const c_char,
-    count: usize,
-    matches: *mut Match,
-    mut flags: c_int,
-) -> c_int {
-    const START_END: c_int = 4;
-    let window;
-    let mut shift = 0;
-    if flags & START_END != 0 {
-        let [start, end] = *matches;
-        let part = core::slice::from_raw_parts(
-            text.add(start as usize).cast(),
-            (end - start).max(0) as usize,
-        );
-        // `^` matches only at the true start of the text, or of a line.
-        let after_line =
-            || (*regex).flags & libc::REG_NEWLINE != 0 && *text.add(start as usize - 1) == 10;
-        if start > 0 {
-            flags = flags & !libc::REG_NOTBOL | if after_line() { 0 } else { libc::REG_NOTBOL };
-        }
-        window = [part, b"\0"].concat();
-        (text, shift) = (window.as_ptr().cast(), start);
-    }
-    let count = if (*regex).flags & libc::REG_NOSUB == 0 {
-        count
-    } else {
-        0
-    };
-    let mut wide = alloc::vec![libc::regmatch_t { rm_so: -1, rm_eo: -1 }; count];
-    let status = libc::regexec(
-        regex.cast(),
-        text,
-        count,
-        wide.as_mut_ptr(),
-        flags & !START_END,
-    );
-    for (index, found) in wide.iter().enumerate().filter(|_| status == 0) {
-        *matches.add(index) =
-            [found.rm_so, found.rm_eo].map(|at| if at < 0 { -1 } else { at as c_int + shift });
-    }
-    status
-}
+exports! { glob glob_pattern_p }
 
 /// The start of `glob_t`, on which the libcs agree; musl ignores `flags`.
 #[repr(C)]
@@ -156,17 +84,13 @@ fn expand_braces(pattern: &[u8], escapes: bool) -> Vec<Vec<u8>> {
 unsafe extern "C" fn glob(
     pattern: *const c_char,
     flags: c_int,
-    on_error: *const c_void,
+    on_error: Option<extern "C" fn(*const c_char, c_int) -> c_int>,
     found: *mut Glob,
 ) -> c_int {
     if flags & OWN_DIRECTORY_FUNCTIONS != 0 {
         return UNSUPPORTED;
     }
     let search = move |pattern: &[u8], flags| {
-        let on_error = core::mem::transmute::<
-            *const c_void,
-            Option<extern "C" fn(*const c_char, c_int) -> c_int>,
-        >(on_error);
         libc::glob(
             [pattern, b"\0"].concat().as_ptr().cast(),
             flags,
@@ -232,6 +156,8 @@ unsafe fn keep_directories(found: &mut Glob, before: usize, flags: c_int) {
             let list = libc::malloc(size_of::<*mut c_char>()).cast::<*mut c_char>();
             if !list.is_null() {
                 *list = path;
+                // SAFETY: `globfree` reads only these fields, and takes the list and its one path,
+                // which is no longer in `found`.
                 libc::globfree(
                     (&mut Glob {
                         count: 1,

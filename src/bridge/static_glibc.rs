@@ -1,17 +1,27 @@
 //! Where glibc's static library differs from its shared one.
 
-use core::ffi::c_char;
+// The callers of adapters keep the C functions' contracts: see "Safety" in the parent module.
+#![allow(unsafe_op_in_unsafe_fn)]
+
+use core::ffi::{c_char, c_int};
 
 use libc::{locale_t, nl_item};
 
-use super::export::Adapter;
+use super::export::{Adapter, until};
 use super::version::Audience;
 
 // The standard library links glibc's other parts, but not its resolver.
 #[link(name = "resolv", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
+pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[EXPORTS, OLD, PRIVATE];
+
 exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
+
+const OLD: &[Adapter] = &[
+    until("2.17", "glob", old_glob as _),
+    until("2.17", "glob64", old_glob as _),
+];
 
 unsafe extern "C" {
     fn __gconv_transliterate();
@@ -20,7 +30,7 @@ unsafe extern "C" {
 }
 
 /// What glibc's character set modules import beyond its public interface.
-pub(super) const PRIVATE: &[Adapter] = &[
+const PRIVATE: &[Adapter] = &[
     Adapter::new(
         "__gconv_transliterate",
         Audience::Private,
@@ -46,3 +56,27 @@ unsafe extern "C" fn nl_langinfo_l(item: nl_item, locale: locale_t) -> *mut c_ch
 }
 
 use nl_langinfo_l as __nl_langinfo_l;
+
+/// `glob_t`.
+#[repr(C)]
+struct Glob {
+    _results_and_directory_functions: [usize; 7],
+    lstat: usize,
+    stat: usize,
+}
+
+/// Before 2.27 a caller with its own directory functions could leave `gl_lstat` unset.
+unsafe extern "C" fn old_glob(
+    pattern: *const c_char,
+    flags: c_int,
+    on_error: Option<extern "C" fn(*const c_char, c_int) -> c_int>,
+    found: *mut Glob,
+) -> c_int {
+    if flags & libc::GLOB_ALTDIRFUNC == 0 {
+        return libc::glob(pattern, flags, on_error, found.cast());
+    }
+    let own = core::mem::replace(&mut (*found).lstat, (*found).stat);
+    let status = libc::glob(pattern, flags, on_error, found.cast());
+    (*found).lstat = own;
+    status
+}

@@ -1,12 +1,14 @@
 //! `_Float128` to and from text, exactly. libstdc++ imports both since GCC 13.
 
+#![forbid(unsafe_code)]
+
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::ffi::{c_char, c_int};
 
+use super::c::fegetround;
 use super::database::number;
-use crate::bridge::util::{bytes, fail, set_errno};
+use crate::bridge::errno::{fail, set_errno};
 
 const FRACTION_BITS: u32 = 112;
 pub(super) const INFINITY: u128 = 0x7fff << FRACTION_BITS;
@@ -86,7 +88,8 @@ impl Big {
 /// Whether the thread's rounding mode raises a magnitude, given what is cut off it: whether that
 /// is at least half a unit, and whether it is anything other than zero or an exact half.
 fn rounds_up(negative: bool, odd: bool, half: bool, more: bool) -> bool {
-    match super::float::rounding_direction() {
+    // The sign of the infinity that is rounded towards: 0 for zero, `None` for nearest.
+    match [None, Some(-1), Some(1), Some(0)][fegetround() as usize >> 10 & 3] {
         None => half && (more || odd),
         Some(direction) => (half || more) && direction == if negative { -1 } else { 1 },
     }
@@ -138,16 +141,8 @@ fn nearest(negative: bool, mut numerator: Big, tens: i64, twos: i64) -> u128 {
     bits
 }
 
-/// `strtof128`, giving the result's bits.
-pub(super) unsafe fn parse(start: *const c_char, end: *mut *mut c_char) -> u128 {
-    // Every floating type has the same syntax, so musl finds where the number ends.
-    let (mut stop, error) = (core::ptr::null_mut(), crate::bridge::util::errno());
-    let rough = libc::strtod(start, &mut stop);
-    set_errno(error);
-    if !end.is_null() {
-        *end = stop;
-    }
-    let text = core::slice::from_raw_parts(start.cast::<u8>(), stop.offset_from_unsigned(start));
+/// The bits of the number that is all of `text`, which `strtod` has accepted.
+pub(super) fn parse(text: &[u8]) -> u128 {
     let text = text.to_ascii_lowercase();
     let start = text
         .iter()
@@ -155,7 +150,7 @@ pub(super) unsafe fn parse(start: *const c_char, end: *mut *mut c_char) -> u128 
     let (sign, text) = text.split_at(start.unwrap_or(0));
     let negative = sign.ends_with(b"-");
     let magnitude = match text {
-        _ if rough.is_nan() => INFINITY | 1 << (FRACTION_BITS - 1),
+        [b'n', ..] => INFINITY | 1 << (FRACTION_BITS - 1),
         [b'i', ..] => INFINITY,
         _ => {
             let (radix, mark, text) = text
@@ -300,19 +295,15 @@ fn finite_text(negative: bool, magnitude: u128, letter: u8, precision: Option<i6
     }
 }
 
-/// `strfromf128`, given the number's bits. The format is `%`, perhaps a precision, and a letter.
-pub(super) unsafe fn print(
-    to: *mut c_char,
-    size: usize,
-    format: *const c_char,
-    bits: u128,
-) -> c_int {
-    let (letter, precision) = match bytes(format) {
+/// The text of the number with these bits. `None` unless the format is `%`, perhaps a precision,
+/// and a letter.
+pub(super) fn print(format: &[u8], bits: u128) -> Option<String> {
+    let (letter, precision) = match format {
         [b'%', b'.', digits @ .., letter] => {
             (*letter, Some(number::<u32>(digits).unwrap_or(0).into()))
         }
         [b'%', letter] => (*letter, None),
-        _ => libc::abort(),
+        _ => return None,
     };
     let (negative, magnitude) = (bits >> 127 != 0, bits << 1 >> 1);
     let mut text = match magnitude {
@@ -323,13 +314,5 @@ pub(super) unsafe fn print(
     if letter.is_ascii_uppercase() {
         text.make_ascii_uppercase();
     }
-    let sign = if negative { c"-" } else { c"" };
-    libc::snprintf(
-        to,
-        size,
-        c"%s%.*s".as_ptr(),
-        sign.as_ptr(),
-        text.len() as c_int,
-        text.as_ptr(),
-    )
+    Some(if negative { format!("-{text}") } else { text })
 }

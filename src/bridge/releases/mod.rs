@@ -1,0 +1,26 @@
+//! Adapters that every static host needs, because a library may have been built for another
+//! release of glibc than the one that the tables describe.
+
+// The callers of adapters keep the C functions' contracts: see "Safety" in the parent module.
+#![allow(unsafe_op_in_unsafe_fn)]
+
+// glibc's AArch64 port begins at 2.17.
+#[cfg(target_arch = "x86_64")]
+mod before_2_17;
+mod before_2_34;
+mod since_2_35;
+mod since_2_38;
+mod since_2_41;
+
+use super::export::Adapter;
+
+pub(super) use before_2_34::prepare;
+
+pub(super) const EXPORTS: &[&[Adapter]] = &[
+    #[cfg(target_arch = "x86_64")]
+    before_2_17::EXPORTS,
+    before_2_34::EXPORTS,
+    since_2_35::EXPORTS,
+    since_2_38::EXPORTS,
+    since_2_41::EXPORTS,
+];
