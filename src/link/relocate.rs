@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Observer, Phase};
 use crate::image::Writer;
 use crate::sorted::Set;
-use crate::tls;
+use crate::{sys, tls};
 use alloc::{format, sync::Arc, vec::Vec};
 
 /// What the objects of one open are linked against.
@@ -122,7 +122,7 @@ impl Linked {
             })?;
         }
         object.image.seal()?;
-        object.tls.as_ref().map_or(Ok(()), tls::Module::start)
+        object.tls.as_deref().map_or(Ok(()), tls::Module::start)
     }
 }
 
@@ -409,9 +409,7 @@ impl<'a> Relocator<'a> {
                 let [function, argument] =
                     match provider.map(|provider| provider.fixed_tls_offset()) {
                         None => [arch::absolute_descriptor_entry(), offset],
-                        Some(Some(block)) => {
-                            [arch::static_descriptor_entry(), block.wrapping_add(offset)]
-                        }
+                        Some(Some(block)) => [self.static_descriptor(), block.wrapping_add(offset)],
                         Some(None) => tls::dynamic_descriptor(module, offset)?,
                     };
                 store(&mut self.writer, place.plus(8), Width::Word, argument)?;
@@ -420,6 +418,14 @@ impl<'a> Relocator<'a> {
             _ => (Width::Word, offset),
         };
         store(&mut self.writer, place, width, value)
+    }
+
+    fn static_descriptor(&self) -> usize {
+        // Supplied memory means no `mmap`, and a dry run leaves nothing behind.
+        if self.object.config.memory.is_some() || self.linker.is_dry {
+            return arch::static_descriptor_entry();
+        }
+        sys::static_descriptor_near(self.object.image.range().start)
     }
 
     fn mismatch(&self, symbol: u32, fault: &str) -> Error {

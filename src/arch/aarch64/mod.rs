@@ -26,6 +26,8 @@ pub const BRANCH_GUARD: Option<BranchGuard> = Some(BranchGuard {
     bit: 1,
     protection: 0x10,
 });
+/// No far call is known to be slow on this CPU, so the built-in function serves everywhere.
+pub const STATIC_DESCRIPTOR_CODE: Option<&[u8]> = None;
 /// Files for this CPU do not say which extensions they need.
 pub const REQUIREMENTS: Option<Requirements> = None;
 

@@ -27,6 +27,9 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 pub const TLS_GAP: Option<usize> = None;
 /// Linux does not track the indirect branches of programs on this CPU.
 pub const BRANCH_GUARD: Option<BranchGuard> = None;
+/// A copy of the static TLS descriptor function: `endbr64; mov rax, [rax + 8]; ret`.
+pub const STATIC_DESCRIPTOR_CODE: Option<&[u8]> =
+    Some(&[0xf3, 0x0f, 0x1e, 0xfa, 0x48, 0x8b, 0x40, 0x08, 0xc3]);
 /// The psABI's microarchitecture levels.
 pub const REQUIREMENTS: Option<Requirements> = Some(Requirements {
     property: elf::GNU_PROPERTY_X86_ISA_1_NEEDED,
