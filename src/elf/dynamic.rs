@@ -1,6 +1,6 @@
 //! The dynamic section.
 
-use super::{LE, Tables, Vaddr, bad_string, entries, string};
+use super::{LE, Vaddr, bad_string, entries, string};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sys::Bytes;
@@ -25,13 +25,10 @@ pub struct Dependency {
     pub is_optional: bool,
 }
 
+/// Where the tables are. It is needed only until they have been parsed.
 #[derive(Default)]
-pub struct Dynamic {
-    pub soname: Option<Vec<u8>>,
-    pub dependencies: Vec<Dependency>,
-    pub rpath: Option<Bytes>,
-    pub runpath: Option<Bytes>,
-    pub strings: Bytes,
+pub struct Places {
+    pub strings: Table,
     pub symbols: Option<Vaddr>,
     pub gnu_hash: Option<Vaddr>,
     pub sysv_hash: Option<Vaddr>,
@@ -47,6 +44,14 @@ pub struct Dynamic {
     pub packed_rel: Table,
     pub plt: Table,
     pub plt_is_rel: bool,
+}
+
+#[derive(Default)]
+pub struct Dynamic {
+    pub soname: Option<Vec<u8>>,
+    pub dependencies: Vec<Dependency>,
+    pub rpath: Option<Bytes>,
+    pub runpath: Option<Bytes>,
     pub plt_got: Option<Vaddr>,
     pub init: Option<Vaddr>,
     pub fini: Option<Vaddr>,
@@ -69,8 +74,8 @@ impl Dynamic {
     pub const MAX_SIZE: usize = (limits::DYNAMIC_ENTRIES + 1) * size_of::<Entry>();
 
     /// Reads the entries that are numbers. `address` turns a value into a link-time address.
-    pub fn parse(section: &[u8], address: impl Fn(usize) -> Vaddr) -> Result<Self> {
-        let mut this = Self::default();
+    pub fn parse(section: &[u8], address: impl Fn(usize) -> Vaddr) -> Result<(Self, Places)> {
+        let (mut this, mut places, mut needed) = (Self::default(), Places::default(), 0);
         for (index, (tag, value)) in values(section).enumerate() {
             if index == limits::DYNAMIC_ENTRIES {
                 return Err(Error::limit(
@@ -80,26 +85,29 @@ impl Dynamic {
             }
             let place = Some(address(value));
             match tag {
-                elf::DT_SYMTAB => this.symbols = place,
-                elf::DT_GNU_HASH => this.gnu_hash = place,
-                elf::DT_HASH => this.sysv_hash = place,
-                elf::DT_VERSYM => this.version_symbols = place,
-                elf::DT_VERDEF => this.version_definitions = place,
-                elf::DT_VERDEFNUM => this.version_count = value,
-                elf::DT_VERNEED => this.version_needs = place,
-                elf::DT_RELA => this.rela.address = place,
-                elf::DT_RELASZ => this.rela.size = value,
-                elf::DT_REL => this.rel.address = place,
-                elf::DT_RELSZ => this.rel.size = value,
-                elf::DT_RELR | elf::DT_ANDROID_RELR => this.relr.address = place,
-                elf::DT_RELRSZ | elf::DT_ANDROID_RELRSZ => this.relr.size = value,
-                elf::DT_ANDROID_RELA => this.packed_rela.address = place,
-                elf::DT_ANDROID_RELASZ => this.packed_rela.size = value,
-                elf::DT_ANDROID_REL => this.packed_rel.address = place,
-                elf::DT_ANDROID_RELSZ => this.packed_rel.size = value,
-                elf::DT_JMPREL => this.plt.address = place,
-                elf::DT_PLTRELSZ => this.plt.size = value,
-                elf::DT_PLTREL => this.plt_is_rel = value == elf::DT_REL.0 as usize,
+                elf::DT_NEEDED => needed += 1,
+                elf::DT_STRTAB => places.strings.address = place,
+                elf::DT_STRSZ => places.strings.size = value,
+                elf::DT_SYMTAB => places.symbols = place,
+                elf::DT_GNU_HASH => places.gnu_hash = place,
+                elf::DT_HASH => places.sysv_hash = place,
+                elf::DT_VERSYM => places.version_symbols = place,
+                elf::DT_VERDEF => places.version_definitions = place,
+                elf::DT_VERDEFNUM => places.version_count = value,
+                elf::DT_VERNEED => places.version_needs = place,
+                elf::DT_RELA => places.rela.address = place,
+                elf::DT_RELASZ => places.rela.size = value,
+                elf::DT_REL => places.rel.address = place,
+                elf::DT_RELSZ => places.rel.size = value,
+                elf::DT_RELR | elf::DT_ANDROID_RELR => places.relr.address = place,
+                elf::DT_RELRSZ | elf::DT_ANDROID_RELRSZ => places.relr.size = value,
+                elf::DT_ANDROID_RELA => places.packed_rela.address = place,
+                elf::DT_ANDROID_RELASZ => places.packed_rela.size = value,
+                elf::DT_ANDROID_REL => places.packed_rel.address = place,
+                elf::DT_ANDROID_RELSZ => places.packed_rel.size = value,
+                elf::DT_JMPREL => places.plt.address = place,
+                elf::DT_PLTRELSZ => places.plt.size = value,
+                elf::DT_PLTREL => places.plt_is_rel = value == elf::DT_REL.0 as usize,
                 elf::DT_PLTGOT => this.plt_got = place,
                 elf::DT_INIT => this.init = place,
                 elf::DT_FINI => this.fini = place,
@@ -120,33 +128,18 @@ impl Dynamic {
                 _ => {}
             }
         }
-        Ok(this)
+        this.dependencies.reserve_exact(needed);
+        Ok((this, places))
     }
 
     /// Reads the entries that are strings. It is a step of its own because `DT_TEXTREL` decides
     /// how tables may be viewed.
-    pub fn read_names(
-        &mut self,
-        section: &[u8],
-        address: impl Fn(usize) -> Vaddr,
-        tables: &impl Tables,
-    ) -> Result<()> {
-        let value_of = |wanted| {
-            values(section)
-                .filter(|&(tag, _)| tag == wanted)
-                .last()
-                .map(|(_, value)| value)
-        };
-        let table = Table {
-            address: value_of(elf::DT_STRTAB).map(address),
-            size: value_of(elf::DT_STRSZ).unwrap_or(0),
-        };
-        self.strings = tables.table(table, "DT_STRTAB")?;
+    pub fn read_names(&mut self, section: &[u8], strings: &Bytes) -> Result<()> {
         for (tag, offset) in values(section) {
             let name = |field, limit| {
-                let length = string(&self.strings, offset, limit).map(<[u8]>::len);
+                let length = string(strings, offset, limit).map(<[u8]>::len);
                 length
-                    .and_then(|length| self.strings.skip(offset)?.take(length))
+                    .and_then(|length| strings.skip(offset)?.take(length))
                     .ok_or_else(|| bad_string(field, limit))
             };
             match tag {

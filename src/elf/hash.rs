@@ -1,6 +1,6 @@
 //! The GNU and SysV hash tables: from a name to candidate symbol indices.
 
-use super::{Dynamic, Tables, word32};
+use super::{Places, Tables, word32};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::sys::Bytes;
@@ -79,12 +79,12 @@ pub struct Sysv {
 }
 
 impl HashTable {
-    pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Self> {
-        if let Some(address) = dynamic.gnu_hash {
+    pub fn parse(places: &Places, tables: &impl Tables) -> Result<Self> {
+        if let Some(address) = places.gnu_hash {
             Self::gnu(&tables.open_ended(address, "DT_GNU_HASH")?).ok_or_else(|| {
                 Error::invalid("DT_GNU_HASH has a bad filter size or runs past its segment")
             })
-        } else if let Some(address) = dynamic.sysv_hash {
+        } else if let Some(address) = places.sysv_hash {
             Self::sysv(&tables.open_ended(address, "DT_HASH")?)
                 .ok_or_else(|| Error::invalid("DT_HASH runs past its segment"))
         } else {

@@ -12,6 +12,7 @@ mod relocations;
 mod symbols;
 mod versions;
 
+use dynamic::Places;
 pub use dynamic::{Dynamic, Table};
 pub use hash::gnu_hash;
 pub use header::program_headers;

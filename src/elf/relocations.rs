@@ -1,6 +1,6 @@
 //! Relocation tables in each encoding: RELA, REL, RELR and Android's packed form.
 
-use super::{Dynamic, LE, Layout, Tables, Vaddr, entries, packed};
+use super::{LE, Layout, Places, Tables, Vaddr, entries, packed};
 use crate::error::{Error, Result};
 use crate::sys::Bytes;
 use crate::{arch, limits};
@@ -74,7 +74,7 @@ pub struct Relocations {
 }
 
 impl Relocations {
-    pub fn parse(dynamic: &Dynamic, layout: &Layout, tables: &impl Tables) -> Result<Self> {
+    pub fn parse(places: &Places, layout: &Layout, tables: &impl Tables) -> Result<Self> {
         let table = |table: super::Table, field, entry_size| match table.address {
             None if table.size > 0 => Err(Error::invalid(format!(
                 "{field} is missing, though its size is given"
@@ -87,12 +87,12 @@ impl Relocations {
         // Some linkers count the PLT's relocations as the tail of the main table too.
         let without_plt = |mut main: super::Table| {
             let end = |table: super::Table| table.address.map(|start| start.plus(table.size));
-            if end(main) == end(dynamic.plt) {
-                main.size = main.size.saturating_sub(dynamic.plt.size);
+            if end(main) == end(places.plt) {
+                main.size = main.size.saturating_sub(places.plt.size);
             }
             main
         };
-        let plt_entry = if dynamic.plt_is_rel {
+        let plt_entry = if places.plt_is_rel {
             size_of::<Rel>()
         } else {
             size_of::<Rela>()
@@ -104,13 +104,13 @@ impl Relocations {
             .sum();
         Ok(Self {
             packed_limit: contents / limits::BYTES_PER_PACKED_RELOCATION,
-            relr: table(dynamic.relr, "DT_RELR", 8)?,
-            packed_rela: table(dynamic.packed_rela, "DT_ANDROID_RELA", 1)?,
-            packed_rel: table(dynamic.packed_rel, "DT_ANDROID_REL", 1)?,
-            rela: table(without_plt(dynamic.rela), "DT_RELA", size_of::<Rela>())?,
-            rel: table(without_plt(dynamic.rel), "DT_REL", size_of::<Rel>())?,
-            plt: table(dynamic.plt, "DT_JMPREL", plt_entry)?,
-            plt_is_rel: dynamic.plt_is_rel,
+            relr: table(places.relr, "DT_RELR", 8)?,
+            packed_rela: table(places.packed_rela, "DT_ANDROID_RELA", 1)?,
+            packed_rel: table(places.packed_rel, "DT_ANDROID_REL", 1)?,
+            rela: table(without_plt(places.rela), "DT_RELA", size_of::<Rela>())?,
+            rel: table(without_plt(places.rel), "DT_REL", size_of::<Rel>())?,
+            plt: table(places.plt, "DT_JMPREL", plt_entry)?,
+            plt_is_rel: places.plt_is_rel,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::hash::{HashTable, gnu_hash};
 use super::versions::{self, Name, Version};
-use super::{Dynamic, LE, Tables, Vaddr, bad_string, entries, string};
+use super::{LE, Places, Tables, Vaddr, bad_string, entries, string};
 use crate::error::{Error, Result};
 use crate::sys::{Bytes, Once};
 use crate::{arch, limits};
@@ -152,16 +152,16 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Self> {
+    pub fn parse(places: &Places, strings: Bytes, tables: &impl Tables) -> Result<Self> {
         let optional = |address: Option<Vaddr>, field| {
             address.map_or(Ok(Bytes::default()), |at| tables.open_ended(at, field))
         };
         Ok(Self {
-            hash: HashTable::parse(dynamic, tables)?,
-            table: optional(dynamic.symbols, "DT_SYMTAB")?,
-            strings: dynamic.strings.clone(),
-            version_indices: optional(dynamic.version_symbols, "DT_VERSYM")?,
-            versions: versions::parse(dynamic, tables)?,
+            hash: HashTable::parse(places, tables)?,
+            table: optional(places.symbols, "DT_SYMTAB")?,
+            version_indices: optional(places.version_symbols, "DT_VERSYM")?,
+            versions: versions::parse(places, &strings, tables)?,
+            strings,
             sorted_versions: Once::new(),
         })
     }

@@ -1,6 +1,6 @@
 //! Symbol versions that a file defines and needs.
 
-use super::{Dynamic, LE, Tables, bad_string, read, string};
+use super::{LE, Places, Tables, bad_string, read, string};
 use crate::error::{Error, Result};
 use crate::limits;
 use alloc::{format, vec::Vec};
@@ -8,6 +8,7 @@ use object::{LittleEndian, elf, pod::Pod};
 
 /// A part of the string table.
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed(2))]
 pub struct Name {
     start: u32,
     length: u16,
@@ -34,16 +35,16 @@ pub struct Version {
 }
 
 /// Definitions and needs share one numbering, which `DT_VERSYM` uses.
-pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
+pub fn parse(places: &Places, strings: &[u8], tables: &impl Tables) -> Result<Vec<Version>> {
     let name = |offset: u32, field| {
-        let name = string(&dynamic.strings, offset as usize, limits::PATH_LENGTH);
+        let name = string(strings, offset as usize, limits::PATH_LENGTH);
         name.map(|name| Name {
             start: offset,
             length: name.len() as u16,
         })
         .ok_or_else(|| bad_string(field, limits::PATH_LENGTH))
     };
-    let mut versions = Vec::with_capacity(dynamic.version_count.min(limits::VERSIONS) + 8);
+    let mut versions = Vec::with_capacity(places.version_count.min(limits::VERSIONS) + 8);
     let mut count = 0;
     let mut set = |index: elf::VersionIndex, version| {
         count += 1;
@@ -61,7 +62,7 @@ pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
         Ok(())
     };
 
-    if let Some(address) = dynamic.version_definitions {
+    if let Some(address) = places.version_definitions {
         let bytes = tables.open_ended(address, "DT_VERDEF")?;
         walk(
             &bytes,
@@ -80,7 +81,7 @@ pub fn parse(dynamic: &Dynamic, tables: &impl Tables) -> Result<Vec<Version>> {
             },
         )?;
     }
-    if let Some(address) = dynamic.version_needs {
+    if let Some(address) = places.version_needs {
         let bytes = tables.open_ended(address, "DT_VERNEED")?;
         walk(
             &bytes,

@@ -66,16 +66,17 @@ impl Image {
                 Vaddr(value)
             }
         };
-        let mut dynamic = Dynamic::parse(&section, address)?;
+        let (mut dynamic, places) = Dynamic::parse(&section, address)?;
         let views = Views {
             image: self,
             writes_text: dynamic.has_text_relocations(),
             copies: RefCell::default(),
         };
-        dynamic.read_names(&section, address, &views)?;
+        let strings = views.table(places.strings, "DT_STRTAB")?;
+        dynamic.read_names(&section, &strings)?;
         let (symbols, relocations) = (
-            Symbols::parse(&dynamic, &views)?,
-            Relocations::parse(&dynamic, &self.layout, &views)?,
+            Symbols::parse(&places, strings, &views)?,
+            Relocations::parse(&places, &self.layout, &views)?,
         );
         Ok((dynamic, symbols, relocations))
     }

@@ -39,7 +39,7 @@ pub struct Object {
     pub kind: Kind,
     pub path: CString,
     /// Declared before `image`, so that it is dropped first.
-    pub tls: Option<tls::Module>,
+    pub tls: Option<Box<tls::Module>>,
     pub image: Image,
     pub dynamic: Dynamic,
     pub symbols: Symbols,
@@ -65,12 +65,13 @@ pub struct Object {
 
 impl Object {
     /// `adjust` sets what depends on the tables, before the object becomes immutable.
+    #[inline(never)]
     pub fn new(
         kind: Kind,
         path: CString,
         image: Image,
         config: Arc<Config>,
-        adjust: impl FnOnce(&mut Self) -> Result<()>,
+        adjust: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<Arc<Self>> {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
         let (dynamic, symbols, relocations) = image.parse()?;
@@ -83,12 +84,12 @@ impl Object {
                 .map_or(0, |section| image.address(section.start)),
             ..LinkMap::default()
         };
-        let mut object = Self {
+        let mut object = Arc::new(Self {
             id: Id(NEXT.fetch_add(1, Relaxed)),
             kind,
             path,
             tls: if kind == Kind::Mapped {
-                tls::Module::register(&image)?
+                tls::Module::register(&image)?.map(Box::new)
             } else {
                 None
             },
@@ -110,9 +111,9 @@ impl Object {
             late_edges: Box::default(),
             thunks: OwnedThunks::default(),
             nearest: Nearest::new(),
-        };
-        adjust(&mut object)?;
-        Ok(Arc::new(object))
+        });
+        adjust(Arc::get_mut(&mut object).expect("it is not shared yet"))?;
+        Ok(object)
     }
 
     /// Its path, for people.
@@ -162,7 +163,7 @@ impl Object {
     pub fn tls_module(&self) -> usize {
         match self.kind {
             Kind::Host { tls_module, .. } => tls_module,
-            _ => self.tls.as_ref().map_or(0, tls::Module::id),
+            _ => self.tls.as_deref().map_or(0, tls::Module::id),
         }
     }
 

@@ -100,7 +100,7 @@ impl Scan {
                 c"libc.so.6".into(),
                 Image::default(),
                 shared.clone(),
-                |_| Ok(()),
+                &|_| Ok(()),
             )?);
         }
         Ok(())
@@ -199,7 +199,7 @@ fn adopt(module: &Module<'_>, configs: &[Arc<Config>; 2]) -> Result<Arc<Object>>
         CString::from(module.path),
         Image::adopt(module),
         configs[0].clone(),
-        |object| {
+        &|object| {
             tls::adopt_own_image(module, &object.image);
             let name = object.name();
             if host::is_libc(name) || host::is_glibc_part(name) || name == host::UNWINDER {

@@ -363,14 +363,14 @@ impl Mapper<'_> {
         } else {
             &self.graph.program().paths
         };
-        let origin = if input.rule == Rule::Supplied {
-            Origin::Unknown
-        } else {
-            Origin::of(&input.path)
-        };
         let image = Image::map(input, config.memory.as_ref())?;
-        Object::new(Kind::Mapped, path, image, config, |object| {
+        Object::new(Kind::Mapped, path, image, config, &|object| {
             check_openable(object)?;
+            let origin = if input.rule == Rule::Supplied {
+                Origin::Unknown
+            } else {
+                Origin::of(&input.path)
+            };
             object.paths = Paths::new(
                 &object.dynamic,
                 origin,
