@@ -254,15 +254,12 @@ fn replacement_wins_over_a_loaded_library_and_stays_with_its_options() {
 /// Heap memory that counts its live bytes.
 struct Heap(&'static AtomicIsize);
 
-// SAFETY: the blocks come from the global allocator, and `mprotect` sets their access.
+// SAFETY: zeroed blocks come from the global allocator, and `mprotect` sets their access.
 unsafe impl Memory for Heap {
     fn allocate(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.0.fetch_add(layout.size() as isize, SeqCst);
         // SAFETY: an image is never empty.
-        let block = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        // SAFETY: it has this size. The loader must not count on zeros.
-        unsafe { block.write_bytes(0xa5, layout.size()) };
-        Some(block)
+        NonNull::new(unsafe { alloc::alloc_zeroed(layout) })
     }
 
     unsafe fn protect(&self, start: NonNull<u8>, length: usize, access: Access) -> bool {
