@@ -1,8 +1,8 @@
 //! Marks ranges for a profiler through NVTX, under whichever name this machine has it.
 //!
 //! ```sh
-//! pip install --target wheels nvidia-nvtx-cu12
-//! cargo run --example nvtx -- wheels/nvidia/nvtx/lib
+//! pip install --target target/nvtx nvidia-nvtx-cu12
+//! cargo run --example nvtx -- target/nvtx/nvidia/nvtx/lib
 //! ```
 
 use std::ffi::{c_char, c_int};
