@@ -11,7 +11,7 @@ use std::ffi::{CString, c_void};
 use std::fs;
 use std::ptr::NonNull;
 
-use common::usage::{ALLOCATIONS, Counting};
+use common::usage::{ALLOCATIONS, Counting, mappings};
 use common::{BENCHMARK_LIBRARIES, in_fresh_process};
 use goblin::elf::{Elf, section_header::SHN_UNDEF, sym};
 use sograft::Library;
@@ -52,15 +52,9 @@ struct Images(BTreeMap<usize, String>);
 
 impl Images {
     fn read() -> Images {
-        let maps = fs::read_to_string("/proc/self/maps").unwrap();
-        let image = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [range, _, "00000000", _, _, path] if path.starts_with('/') => {
-                let start = usize::from_str_radix(range.split_once('-')?.0, 16).ok()?;
-                Some((start, path.to_owned()))
-            }
-            _ => None,
-        };
-        Images(maps.lines().filter_map(image).collect())
+        let starts = mappings().into_iter();
+        let starts = starts.filter(|it| it.offset == 0 && it.path.starts_with('/'));
+        Images(starts.map(|it| (it.range.start, it.path)).collect())
     }
 
     /// The file of the nearest image at or below `address`, and the distance from its start.

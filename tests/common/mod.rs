@@ -13,6 +13,7 @@ pub use child::{Finished, in_fresh_process, in_fresh_process_with, run, run_for,
 pub use host::{Host, oracle};
 pub use random::Random;
 pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture, tool_path};
+pub use usage::is_mapped;
 
 use std::path::{Path, PathBuf};
 
@@ -29,12 +30,6 @@ pub const BENCHMARK_LIBRARIES: [&str; 6] = [
 /// The path of a file in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// Whether this process maps a file whose path contains `name`.
-pub fn is_mapped(name: &str) -> bool {
-    let maps = std::fs::read("/proc/self/maps").expect("cannot read /proc/self/maps");
-    String::from_utf8_lossy(&maps).contains(name)
 }
 
 /// The name of the running test, which the harness gives to its thread.

@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::ops::Range;
 
 thread_local! {
     /// How many blocks this thread has allocated from [`Counting`].
@@ -30,14 +31,42 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// One line of `/proc/self/maps`.
+pub struct Mapping {
+    pub range: Range<usize>,
+    /// Such as `r-x`.
+    pub access: String,
+    pub offset: usize,
+    /// Empty for anonymous memory.
+    pub path: String,
+}
+
+/// What the kernel says that this process maps.
+pub fn mappings() -> Vec<Mapping> {
+    let maps = std::fs::read("/proc/self/maps").expect("cannot read /proc/self/maps");
+    let number = |text| usize::from_str_radix(text, 16).unwrap();
+    let maps = String::from_utf8_lossy(&maps);
+    let parse = maps.lines().map(|line| {
+        let fields: Vec<_> = line.splitn(6, ' ').collect();
+        let (start, end) = fields[0].split_once('-').unwrap();
+        Mapping {
+            range: number(start)..number(end),
+            access: fields[1][..3].to_owned(),
+            offset: number(fields[2]),
+            path: fields.get(5).unwrap_or(&"").trim_start().to_owned(),
+        }
+    });
+    parse.collect()
+}
+
+/// Whether this process maps a file whose path contains `name`.
+pub fn is_mapped(name: &str) -> bool {
+    mappings().iter().any(|it| it.path.contains(name))
+}
+
 /// The size of each mapping, but for the two that grow with the harness's own thread.
 pub fn mapping_sizes() -> Vec<usize> {
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let is_counted = |line: &&str| !line.ends_with("[heap]") && !line.ends_with("[stack]");
-    let size = |line: &str| {
-        let mut ends = line.split(['-', ' ']);
-        let mut address = || usize::from_str_radix(ends.next().unwrap(), 16).unwrap();
-        address().abs_diff(address())
-    };
-    maps.lines().filter(is_counted).map(size).collect()
+    let counted = mappings().into_iter();
+    let counted = counted.filter(|it| it.path != "[heap]" && it.path != "[stack]");
+    counted.map(|it| it.range.len()).collect()
 }

@@ -1,10 +1,10 @@
 //! What a library looks like in memory.
 
 use std::fs;
-use std::ops::Range;
 
 use crate::common::is_mapped;
 use crate::common::stage::{Exports, Stage, load, on_both_loaders, staged};
+use crate::common::usage::mappings;
 use sograft::Source;
 
 const PARTS: &str = "
@@ -19,21 +19,10 @@ const PARTS: &str = "
         return count;
     }";
 
-fn mappings() -> Vec<(Range<usize>, String)> {
-    let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let parse = |line: &str| {
-        let (range, rest) = line.split_once(' ').unwrap();
-        let (start, end) = range.split_once('-').unwrap();
-        let [start, end] = [start, end].map(|text| usize::from_str_radix(text, 16).unwrap());
-        (start..end, rest[..3].to_owned())
-    };
-    maps.lines().map(parse).collect()
-}
-
 /// The protection at an address, such as `r-x`.
 pub fn protection(address: usize) -> Option<String> {
     let mut all = mappings().into_iter();
-    all.find_map(|(range, access)| range.contains(&address).then_some(access))
+    all.find_map(|it| it.range.contains(&address).then_some(it.access))
 }
 
 fn build_parts(stage: &mut Stage) {
@@ -50,7 +39,7 @@ fn check_parts(library: &impl Exports) {
     ] {
         assert_eq!(protection(library.at(symbol)).unwrap(), access, "{symbol}");
     }
-    assert!(mappings().iter().all(|(_, access)| access != "rwx"));
+    assert!(mappings().iter().all(|it| it.access != "rwx"));
     assert_eq!(library.call("code"), 3);
     assert_eq!(library.call("count_dirty"), 0);
     assert_eq!(library.call("count_dirty"), 1 << 20);
