@@ -93,6 +93,10 @@ fn libraries_load_with_each_page_size(host: Host) {
     }
 }
 
+fn a_gap_in_the_program_belongs_to_no_module(host: Host) {
+    passes(host, &scenario(&Scratch::new(), "program_gap"), &[]);
+}
+
 fn libm_sets_each_threads_errno(host: Host) {
     let flags = ["-DSCENARIO=errors", "-lm"];
     let main = Scratch::new().compile("main.so", fixture("aarch64/math.c"), &flags);
@@ -122,6 +126,7 @@ on_each_host! {
     bti_guards_marked_libraries_where_the_cpu_has_it,
     bti_outlasts_text_relocation,
     libraries_load_with_each_page_size,
+    a_gap_in_the_program_belongs_to_no_module,
     libm_sets_each_threads_errno,
     #[ignore = "needs libgomp; run by scripts/test"] libgomp_shares_a_loop_between_threads,
     #[ignore = "needs g++; run by scripts/test"] libstdcxx_throws_within_and_across_threads,

@@ -57,6 +57,14 @@ impl Image {
         self.address(extent.pages(sys::page_size()).start)..self.address(extent.end())
     }
 
+    /// Whether an address in its range is its own. The kernel leaves the gaps in the program and
+    /// in ld.so free for other mappings.
+    pub fn owns(&self, address: usize) -> bool {
+        let (address, page) = (self.vaddr(address), sys::page_size());
+        let mut segments = self.layout.segments.iter();
+        self.mapping.is_some() || segments.any(|it| it.memory.pages(page).holds(address, 1))
+    }
+
     pub fn is_code(&self, address: usize) -> bool {
         let address = self.vaddr(address);
         self.layout

@@ -176,7 +176,7 @@ pub fn object_at(address: usize) -> Option<Arc<Object>> {
         DIRECTORY.read(|directory| {
             directory
                 .by_address(address)
-                .filter(|object| object.is_present())
+                .filter(|object| object.is_present() && object.image.owns(address))
                 .cloned()
         })
     };
