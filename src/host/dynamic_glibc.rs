@@ -153,13 +153,8 @@ pub fn stamp() -> Stamp {
 }
 
 /// The `r_debug_extended` that debuggers read, given the program's `DT_DEBUG`.
-/// It came with glibc 2.35, as `_dl_find_object` did.
 pub fn debugger_record(dt_debug: usize) -> Option<usize> {
-    find_object_function().map(|_| dt_debug)
-}
-
-fn find_object_function() -> Option<usize> {
-    INTERNALS.get()?.find_object
+    super::glibc::has_extended_debug_record().then_some(dt_debug)
 }
 
 /// Asks ld.so which module holds `address`, without a lock. The outer `None` means it cannot say.
@@ -167,7 +162,9 @@ pub fn find_object(address: usize) -> Option<Option<FoundObject>> {
     let mut words = [0; 16];
     // SAFETY: that is the function's type, and the buffer is larger than its result.
     let status = unsafe {
-        core::mem::transmute::<usize, FindObject>(find_object_function()?)(address, &mut words)
+        core::mem::transmute::<usize, FindObject>(INTERNALS.get()?.find_object?)(
+            address, &mut words,
+        )
     };
     let [flags, start, end, link_map, eh_frame_header, ..] = words;
     Some((status == 0).then_some(FoundObject {

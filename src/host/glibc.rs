@@ -1,18 +1,25 @@
-//! What dynamic and static glibc have in common: the thread lists and thread-exit handlers.
+//! What dynamic and static glibc have in common: the release, thread lists and thread exit.
 
 use super::Destructor;
 use crate::arch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::RawLock;
-use core::ffi::{c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
 
 unsafe extern "C" {
+    safe fn gnu_get_libc_version() -> *const c_char;
     safe fn pthread_self() -> usize;
     fn __cxa_thread_atexit_impl(
         destructor: Destructor,
         argument: *mut c_void,
         owner: *const c_void,
     ) -> c_int;
+}
+
+/// Whether `r_debug` has the field `r_next`. No symbol tells, and distributions backport functions.
+pub fn has_extended_debug_record() -> bool {
+    // SAFETY: the version is a constant string.
+    unsafe { CStr::from_ptr(gnu_get_libc_version()) >= c"2.35" }
 }
 
 /// Runs `destructor` when the calling thread ends, or calls `exit`.

@@ -1,6 +1,6 @@
 //! A program linked with glibc's `libc.a`, where hidden names can be linked directly.
 
-use super::glibc::{Link, ThreadLists};
+use super::glibc::{Link, ThreadLists, has_extended_debug_record};
 use crate::error::Result;
 use crate::sys::RawLock;
 
@@ -10,6 +10,7 @@ unsafe extern "C" {
     static _dl_stack_cache_lock: RawLock;
     /// libthread_db's descriptor of the field: bits, count and offset.
     safe static _thread_db_pthread_list: [u32; 3];
+    fn _dl_debug_initialize(loader_base: usize, namespace: isize) -> usize;
 }
 
 /// Gives `visit` each thread's thread pointer.
@@ -23,16 +24,9 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     unsafe { lists.walk(visit) }
 }
 
-/// The `r_debug_extended` that debuggers read, which came with glibc 2.35. A program that is not
-/// position-independent has no `DT_DEBUG`, and glibc leaves its record empty until asked.
+/// The `r_debug_extended` that debuggers read. A program that is not position-independent has no
+/// `DT_DEBUG`, and glibc leaves its record empty until asked.
 pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
-    unsafe extern "C" {
-        safe fn gnu_get_libc_version() -> *const core::ffi::c_char;
-        fn _dl_debug_initialize(loader_base: usize, namespace: isize) -> usize;
-    }
-    // SAFETY: the version is a constant string, and the record is filled only where it is empty.
-    unsafe {
-        let version = core::ffi::CStr::from_ptr(gnu_get_libc_version());
-        (version != c"2.34").then(|| _dl_debug_initialize(0, 0))
-    }
+    // SAFETY: it fills the record only where that is empty.
+    has_extended_debug_record().then(|| unsafe { _dl_debug_initialize(0, 0) })
 }
