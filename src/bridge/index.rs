@@ -6,14 +6,23 @@ use super::ADAPTERS;
 use super::export::{Adapter, Address};
 use super::table::{ADDRESSES, ALIASES, HOST};
 use super::version::{Audience, Request};
+use crate::elf::{Purpose, Query};
 
-/// The address of the function or variable `name`, as an importer of `version` expects it.
-/// `native` says that the importer was built for musl and wants none of glibc's differences.
-pub(crate) fn find(name: &[u8], version: Option<&[u8]>, native: bool) -> Option<usize> {
-    let mut rows = rows_named(name).peekable();
-    rows.peek()?;
-    let request = Request::new(version, native)?;
-    let mut rows = rows.filter(|row| row.audience.includes(request));
+/// The address of a function or variable, as whoever asks expects it.
+pub(crate) fn find(query: &Query<'_>) -> Option<usize> {
+    rows_named(query.name).next()?;
+    let request = Request::new(query.version, query.is_from_musl)?;
+    answer(query.name, request).or_else(|| {
+        // A library that was not linked with libc's parts names no versions, and glibc lets its
+        // imports, though not `dlsym`, reach names that have been withdrawn.
+        let is_unlinked = matches!(request, Request::Plain) && query.purpose != Purpose::Lookup;
+        is_unlinked.then(|| answer(query.name, Request::OLDEST))?
+    })
+}
+
+fn answer(name: &[u8], request: Request) -> Option<usize> {
+    let native = matches!(request, Request::Musl);
+    let mut rows = rows_named(name).filter(|row| row.audience.includes(request));
     // Adapters come first in a chain, so the last row is musl's own if it has one.
     let row = if native { rows.last() } else { rows.next() }?;
     let address = match row.target {
@@ -21,7 +30,10 @@ pub(crate) fn find(name: &[u8], version: Option<&[u8]>, native: bool) -> Option<
         Target::Host(index) => ADDRESSES[usize::from(index)],
         // The target may be a name that only musl has.
         Target::Alias(target) => {
-            return find(target.bytes(), None, native).or_else(|| find(target.bytes(), None, true));
+            let plain = (!native).then(|| answer(target.bytes(), Request::Plain));
+            return plain
+                .flatten()
+                .or_else(|| answer(target.bytes(), Request::Musl));
         }
     };
     (!address.0.is_null()).then(|| address.0.expose_provenance())

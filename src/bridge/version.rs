@@ -43,6 +43,8 @@ pub(super) enum Request {
 }
 
 impl Request {
+    pub(super) const OLDEST: Request = Request::Glibc(Release(0));
+
     /// `None` for a version that belongs to neither glibc nor libgcc.
     pub(super) fn new(version: Option<&[u8]>, native: bool) -> Option<Request> {
         match version {

@@ -43,7 +43,7 @@ pub mod bridge {
         false
     }
 
-    pub fn find(_name: &[u8], _version: Option<&[u8]>, _native: bool) -> Option<usize> {
+    pub fn find(_query: &crate::elf::Query<'_>) -> Option<usize> {
         None
     }
 

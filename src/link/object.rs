@@ -221,7 +221,7 @@ impl Object {
 
     fn search<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         if host::HAS_BRIDGE && self.kind == Kind::Bridge {
-            let address = host::bridge::find(query.name, query.version, query.is_from_musl)?;
+            let address = host::bridge::find(query)?;
             return Some(Definition {
                 provider: Some(self),
                 ..Definition::at(address)

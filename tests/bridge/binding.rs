@@ -10,6 +10,7 @@ use crate::{behaves_as_on_glibc, same_output, source};
 
 on_static_hosts!(
     old_versions_keep_their_abi,
+    an_import_without_a_version_reaches_a_withdrawn_name,
     vectorised_math_loads_the_systems_libmvec,
     glibcs_lesser_libraries_may_be_needed,
     every_name_that_debian_needs_is_bound,
@@ -31,6 +32,16 @@ fn load(host: Host, library: &Path) -> Finished {
 
 fn old_versions_keep_their_abi(host: Host) {
     behaves_as_on_glibc(host, "old_versions.c");
+}
+
+fn an_import_without_a_version_reaches_a_withdrawn_name(host: Host) {
+    let text = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        int pthread_yield(void);
+        int main(void) { return printf("%d %d", pthread_yield(), !dlsym(0, "pthread_yield")) < 0; }"#;
+    let scratch = Scratch::new();
+    let library = scratch.c("main.so", text, &[]);
+    assert_eq!(same_output(host, &scratch, &library), "0 1");
 }
 
 fn vectorised_math_loads_the_systems_libmvec(host: Host) {
