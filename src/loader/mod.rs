@@ -10,10 +10,12 @@ mod fork;
 mod graph;
 mod group;
 mod handle;
+mod linking;
 mod lock;
 mod open;
 mod order;
 mod postponed;
+mod publish;
 mod request;
 mod unload;
 

@@ -1,6 +1,6 @@
 //! The order of constructors and destructors.
 
-use super::graph::Graph;
+use super::{graph::Graph, group::Group};
 use crate::link::Id;
 use crate::sorted::Set;
 use alloc::vec::Vec;
@@ -28,15 +28,20 @@ fn targets_first<I: Iterator<Item = Id>>(ids: Vec<Id>, targets: impl Fn(Id) -> I
     order
 }
 
-/// Dependencies first, and otherwise the reverse of `loaded`, as in glibc. The first of `loaded`
-/// is the library asked for, which comes last even in a cycle.
-pub fn for_constructors<I: Iterator<Item = Id>>(
-    loaded: &[Id],
-    dependencies: impl Fn(Id) -> I,
-) -> Vec<Id> {
-    let mut order = targets_first(loaded.iter().rev().copied().collect(), dependencies);
-    order.retain(|id| Some(id) != loaded.first());
-    order.extend(loaded.first());
+/// Dependencies first, and otherwise the reverse of the order of loading, as in glibc. The library
+/// asked for comes last even in a cycle.
+pub fn for_constructors(group: &Group) -> Vec<Id> {
+    let ids = || group.members.iter().map(|member| member.object.id);
+    let dependencies = |id| {
+        let edges = group.member(id).map_or(&[][..], |member| &member.needed);
+        edges.iter().map(|edge| edge.target)
+    };
+    let (mut order, root) = (
+        targets_first(ids().rev().collect(), dependencies),
+        ids().next(),
+    );
+    order.retain(|&id| Some(id) != root);
+    order.extend(root);
     order
 }
 

@@ -1,0 +1,111 @@
+//! Making a new object of an open file.
+
+use super::{Mapper, Want};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Rule;
+use crate::host;
+use crate::image::Image;
+use crate::link::{Config, Kind, Object, Space};
+use crate::search::{Input, Origin, Paths};
+use crate::sys::file;
+use alloc::{ffi::CString, sync::Arc};
+use core::sync::atomic::AtomicUsize;
+use object::elf;
+
+impl Mapper<'_> {
+    pub(super) fn admit(&self, want: Want<'_>, input: &Input<'_>) -> Result<Arc<Object>> {
+        let (config, mode) = (&self.request.config, self.request.mode);
+        let path = CString::new(input.path.clone()).map_err(|_| {
+            Error::new(
+                ErrorKind::InvalidInput,
+                "a library's name cannot hold a NUL",
+            )
+        })?;
+        let is_runtime = self.is_runtime_part(input);
+        let config = if is_runtime {
+            Arc::new(Config {
+                space: Space::SHARED,
+                ..Config::default()
+            })
+        } else {
+            config.clone()
+        };
+        // What `dlopen` loads inherits the program's RPATH, and not its caller's.
+        let parent = if want.parent.is_some() {
+            &want.by.paths
+        } else {
+            &self.graph.program().paths
+        };
+        let image = Image::map(input, config.memory.as_ref())?;
+        Object::new(Kind::Mapped, path, image, config, &|object| {
+            check_openable(object)?;
+            let origin = if input.rule == Rule::Supplied {
+                Origin::Unknown
+            } else {
+                Origin::of(&input.path)
+            };
+            object.paths = Paths::new(
+                &object.dynamic,
+                origin,
+                parent,
+                self.searcher.libc_directory,
+            )?;
+            object.binds_deep = mode.deep_bind && !is_runtime;
+            // A policy on imports has to be enforced before any code runs.
+            if mode.lazy
+                && !(is_runtime
+                    || object.dynamic.binds_now()
+                    || object.config.import_filter.is_active())
+            {
+                object.late_edges = (0..object.relocations.plt_count())
+                    .map(|_| AtomicUsize::new(0))
+                    .collect();
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether this is the system's own copy of a part of libc. A name alone earns no such trust.
+    fn is_runtime_part(&self, input: &Input<'_>) -> bool {
+        let name = file::split(&input.path).1;
+        let beside_libc = || {
+            file::status_at(&file::join(self.searcher.libc_directory?, name))
+                .map(|status| status.id)
+        };
+        match input.rule {
+            Rule::Runtime => true,
+            Rule::Cache | Rule::Default if name == host::UNWINDER => true,
+            _ => host::is_glibc_part(name) && input.id.is_some() && beside_libc() == input.id,
+        }
+    }
+}
+
+fn check_openable(object: &Object) -> Result<()> {
+    let (flags, config) = (object.dynamic.flags_1, &object.config);
+    let (kind, cause) = if flags.contains(elf::DF_1_PIE) {
+        (
+            ErrorKind::InvalidFile,
+            "the file is an executable (DF_1_PIE), not a shared object; build it with -shared",
+        )
+    } else if flags.contains(elf::DF_1_NOOPEN) {
+        (ErrorKind::Denied, "it was linked with -z nodlopen")
+    } else if !object.image.suits_cpu() {
+        (
+            ErrorKind::WrongMachine,
+            "it was built for a higher ISA level than this CPU has",
+        )
+    } else if config.refuse_text_relocations && object.dynamic.has_text_relocations() {
+        (
+            ErrorKind::Denied,
+            "it has text relocations, which the host refuses; rebuild it with -fPIC",
+        )
+    } else if config.refuse_executable_stack && object.image.layout.executable_stack {
+        (
+            ErrorKind::Denied,
+            "it asks for an executable stack, which the host refuses; link it with -z noexecstack",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(kind, cause))
+}

@@ -1,0 +1,224 @@
+//! From a name to an object: one that is loaded, one of the host's, or a new one.
+
+use super::{Chosen, Mapper, Want, presence};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Phase, Rule};
+use crate::host;
+use crate::link::{Kind, Object};
+use crate::loader::graph::Key;
+use crate::search::{Contents, Input};
+use crate::sys::file;
+use alloc::vec::Vec;
+
+impl Mapper<'_> {
+    pub(super) fn choose(&mut self, want: Want<'_>) -> Result<Chosen> {
+        let request = self.request;
+        if let Some(contents) = request
+            .source
+            .contents
+            .as_ref()
+            .filter(|_| want.parent.is_none())
+        {
+            return self.take_supplied(want, contents.lend(), want.name);
+        }
+        let settings = &request.config.search;
+        let replacement = settings.replacements.get(want.name);
+        let name = replacement.map_or(want.name, Vec::as_slice);
+        if name.is_empty() || name.contains(&0) {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "a library's name cannot be empty or hold a NUL",
+            ));
+        }
+        let is_trusted = self.is_from_host(want) || replacement.is_some();
+        if !name.contains(&b'$') {
+            return self.choose_by_name(want, name, is_trusted);
+        }
+        let mut outcome = Err(Error::new(
+            ErrorKind::NotFound,
+            "a token in its name, such as $ORIGIN, has no value here",
+        ));
+        for name in want
+            .by
+            .paths
+            .origin
+            .expand(name, self.searcher.libc_directory)
+        {
+            outcome = outcome.or_else(|_| self.choose_by_name(want, &name, is_trusted));
+        }
+        outcome
+    }
+
+    fn choose_by_name(&mut self, want: Want<'_>, name: &[u8], is_trusted: bool) -> Result<Chosen> {
+        let settings = &self.request.config.search;
+        let is_path = name.contains(&b'/');
+        let key = Key::of_request(name);
+        let known = self.known(key.clone()).or_else(|| {
+            // A supplied library goes by its name as given.
+            is_path.then(|| self.known(Key::Name(name.to_vec())))?
+        });
+        if let Some(chosen) = known.or_else(|| self.runtime_for(name)) {
+            return Ok(chosen);
+        }
+        let chosen = match settings
+            .resolver
+            .as_ref()
+            .and_then(|resolver| resolver(name))
+        {
+            Some(source) => match source.contents {
+                Some(contents) => self.take_supplied(want, contents, &source.name)?,
+                None => self.search(want, &source.name)?,
+            },
+            None if !host::IS_DYNAMIC && (host::is_libc(name) || host::is_musl(name)) => {
+                return Err(no_libc());
+            }
+            None if is_path && !is_trusted && !settings.admits(name) => {
+                return Err(Error::new(
+                    ErrorKind::Denied,
+                    "it is outside the directories that the host allows",
+                ));
+            }
+            None => self.search(want, name)?,
+        };
+        self.remember(&chosen.0, key);
+        Ok(chosen)
+    }
+
+    fn search(&mut self, want: Want<'_>, name: &[u8]) -> Result<Chosen> {
+        let input = self.searcher.find(name, &want.by.paths)?;
+        self.take(want, &input)
+    }
+
+    fn take_supplied(
+        &mut self,
+        want: Want<'_>,
+        contents: Contents<'_>,
+        name: &[u8],
+    ) -> Result<Chosen> {
+        if let Some(chosen) = self
+            .request
+            .mode
+            .no_load
+            .then(|| self.known(Key::Name(name.to_vec())))
+            .flatten()
+        {
+            return Ok(chosen);
+        }
+        let chosen = self.take(
+            want,
+            &Input::new(contents, name, Rule::Supplied).map_err(|error| error.in_object(name))?,
+        )?;
+        // The name is only a label, so the working directory has no part in it.
+        self.remember(&chosen.0, Key::Name(name.to_vec()));
+        Ok(chosen)
+    }
+
+    /// The object for an open file: one that is loaded from the same file, or a new one.
+    fn take(&mut self, want: Want<'_>, input: &Input<'_>) -> Result<Chosen> {
+        let (mapped, copied) = (
+            input.id.map(Key::File),
+            input.id.map(|id| Key::Copy(id, input.edition)),
+        );
+        let loaded = mapped
+            .iter()
+            .chain(&copied)
+            .find_map(|key| self.known(key.clone()));
+        if let Some(chosen) = loaded.or_else(|| self.host_copy(input)) {
+            return Ok(chosen);
+        }
+        if self.request.mode.no_load {
+            return Err(Error::new(ErrorKind::NotLoaded, "it is not loaded"));
+        }
+        let object = self
+            .request
+            .config
+            .observer
+            .phase(Phase::Map, &input.path, |count| {
+                let object = self
+                    .admit(want, input)
+                    .map_err(|error| error.in_object(&input.path))?;
+                *count = object.image.layout.segments.len();
+                Ok(object)
+            })?;
+        if let Some(chosen) = self.runtime_for(object.name()) {
+            return Ok(chosen);
+        }
+        if host::is_libc(object.name()) {
+            return Err(no_libc().in_object(&input.path));
+        }
+        let keys = [
+            if object.image.is_copy { copied } else { mapped },
+            object.dynamic.soname.clone().map(Key::Name),
+        ];
+        keys.into_iter()
+            .flatten()
+            .for_each(|key| self.remember(&object, key));
+        Ok((object, input.rule))
+    }
+
+    fn known(&self, key: Key) -> Option<Chosen> {
+        let space = self.request.config.space;
+        let id = self
+            .graph
+            .keys
+            .find(space, key.clone())
+            .or_else(|| self.group.keys.find(space, key))?;
+        let object = self
+            .graph
+            .nodes
+            .get(&id)
+            .map(|node| &node.object)
+            .or_else(|| Some(&self.group.member(id)?.object))?;
+        Some((object.clone(), presence(object)))
+    }
+
+    fn remember(&mut self, object: &Object, key: Key) {
+        self.group.keys.0.insert((object.space(), key, object.id));
+    }
+
+    /// What stands for a library that a process can have only once, wherever its file is.
+    fn runtime_for(&self, soname: &[u8]) -> Option<Chosen> {
+        if host::bridge::provides(soname) {
+            return self
+                .graph
+                .host
+                .iter()
+                .find(|object| object.kind == Kind::Bridge)
+                .map(|bridge| (bridge.clone(), Rule::Bridge));
+        }
+        (host::is_libc(soname) || soname == host::UNWINDER)
+            .then(|| self.known(Key::Name(soname.to_vec())))?
+    }
+
+    /// The host's module from the same file. Equal headers single it out before any `stat`.
+    fn host_copy(&self, input: &Input<'_>) -> Option<Chosen> {
+        let is_visible =
+            |object: &Object| object.is_runtime() || !self.request.config.space.is_isolated();
+        let is_same = |object: &Object| {
+            file::status_at(object.path.to_bytes())
+                .is_some_and(|status| Some(status.id) == input.id)
+        };
+        let mut modules =
+            self.graph.host.iter().filter(|object| {
+                is_visible(object) && object.image.headers.resemble(&input.headers)
+            });
+        modules
+            .find(|object| is_same(object))
+            .map(|object| (object.clone(), Rule::Host))
+    }
+}
+
+fn no_libc() -> Error {
+    let advice = match cfg!(feature = "std") {
+        true if host::HAS_BRIDGE || host::IS_DYNAMIC => {
+            "use a build of the library for this program's libc"
+        }
+        true => "build this static program with sograft's `bridge` feature",
+        false => "link the plugin with -nostdlib, and supply its imports",
+    };
+    Error::new(
+        ErrorKind::Unsupported,
+        "a process cannot load a second C library",
+    )
+    .note(advice)
+}

@@ -1,0 +1,114 @@
+//! The second step of an open: binding a group's new objects. None of their code runs.
+
+use super::group::Group;
+use super::request::Request;
+use super::{closure, order};
+use crate::error::{Error, Result};
+use crate::link::{DIRECTORY, Linked, Linker, Object, Sieve};
+use crate::sorted::Set;
+use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::Ordering::SeqCst;
+
+pub struct LinkedGroup {
+    /// The new objects, dependencies first.
+    pub objects: Vec<Linked>,
+    pub scope: Vec<Arc<Object>>,
+    /// The objects whose unique symbols have come into use.
+    pub uniques: Vec<Arc<Object>>,
+}
+
+pub fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGroup> {
+    let scope = group.scope();
+    let Some(first_new) = group.new_objects().map(|object| object.id).min() else {
+        return Ok(LinkedGroup {
+            objects: Vec::new(),
+            scope,
+            uniques: Vec::new(),
+        });
+    };
+    let space = request.config.space;
+    let (global, host_global, old_uniques) = DIRECTORY.read(|directory| {
+        let global = directory
+            .global(space)
+            .filter(|object| !object.is_doomed.load(SeqCst));
+        let rules = directory.rules(space);
+        (
+            global.cloned().collect::<Vec<_>>(),
+            rules.host_global.to_vec(),
+            rules.uniques.to_vec(),
+        )
+    });
+    let linker = |scope, sieve| {
+        let (services, observer) = (request.services, &request.config.observer);
+        Linker {
+            sieve,
+            scope,
+            host_global: &host_global,
+            uniques: &old_uniques,
+            first_new,
+            services,
+            observer,
+            is_dry,
+        }
+    };
+    let (first, second) = if request.mode.deep_bind {
+        (&scope, &global)
+    } else {
+        (&global, &scope)
+    };
+    let mut seen = Set::new();
+    let all = first.iter().chain(second);
+    let all: Vec<_> = all.filter(|object| seen.insert(object.id)).collect();
+    // Supplied memory means no `mmap`, and so no sieve.
+    let sieve = Sieve::new(&all, |object| {
+        let is_linked_here = object.is_mapped() && object.id >= first_new && !object.is_runtime();
+        if is_linked_here && object.config.memory.is_none() {
+            object.eager_lookups()
+        } else {
+            0
+        }
+    });
+    let ordinary = linker(all, sieve);
+    // A part of libc outlives this open and serves every namespace, so it binds to nothing else.
+    let runtime = linker(
+        host_global
+            .iter()
+            .chain(scope.iter().filter(|object| object.is_runtime()))
+            .collect(),
+        None,
+    );
+
+    let (mut objects, mut uniques, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    for member in order::for_constructors(group)
+        .into_iter()
+        .filter_map(|id| group.member(id))
+        .filter(|member| member.is_new)
+    {
+        if closure::is_report_full(&faults) {
+            break;
+        }
+        let object = &member.object;
+        faults.extend(
+            group
+                .check_versions(member)
+                .err()
+                .map(|error| group.blame(object, error)),
+        );
+        let linker = if object.is_runtime() {
+            &runtime
+        } else {
+            &ordinary
+        };
+        match linker.link(object, &mut uniques) {
+            Ok(linked) => objects.push(linked),
+            Err(error) => faults.push(group.blame(object, error)),
+        }
+    }
+    Error::all(faults)?;
+    let uniques = uniques.into_iter().cloned().collect();
+    Ok(LinkedGroup {
+        objects,
+        scope,
+        uniques,
+    })
+}
