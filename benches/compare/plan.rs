@@ -121,7 +121,7 @@ pub const JOBS: &[Job] = &[
     ] },
     Job { name: "memory", subjects: all_six, rounds: 5, without: &[], rows: &[
         row("Private memory added by an open", "added", Bytes, Some(AtMost(1.1))),
-        row("Private memory of the process after it", "total", Bytes, None),
+        row("Private memory of the process after an open", "total", Bytes, Some(AtMost(1.1))),
     ] },
     // Under elf_loader the jobs' own calls to `dlopen` would go to glibc.
     Job { name: "whole", subjects: fixtures::whole_jobs, rounds: 15, without: &["elf_loader"], rows: &[

@@ -1,7 +1,7 @@
 //! Jobs that time lookups.
 
 use super::names::{Input, Name, long_sequence};
-use super::{Loader, cpu_time, open, private_bytes, repeat_for, report, steady, timed};
+use super::{Loader, cpu_time, open_trusted, private_bytes, repeat_for, report, steady, timed};
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::time::Duration;
@@ -36,7 +36,7 @@ fn misses<L: Loader>(library: &L, names: &[Name]) -> usize {
 }
 
 fn open_and_warm_up<L: Loader>(name: Name, input: &Input) -> L {
-    let library = open(name);
+    let library = open_trusted(name);
     for _ in 0..input.warm_up.div_ceil(input.present.len()) {
         hits(&library, &input.present);
     }
@@ -58,7 +58,7 @@ pub fn miss<L: Loader>(name: Name, input: &Input) {
 
 /// The first lookups on a handle, page faults included, and the same names again.
 pub fn first<L: Loader>(name: Name, input: &Input) {
-    let library: L = open(name);
+    let library: L = open_trusted(name);
     let (present, absent) = (&input.present[..64], &input.absent[..64]);
     let each = |(count, time): (usize, f64)| time / count as f64;
     report("cold", each(timed(|| hits(&library, present))));
@@ -70,7 +70,7 @@ pub fn first<L: Loader>(name: Name, input: &Input) {
 
 /// The index is not in the public API. It shows as the slowest lookup, and as memory.
 pub fn index<L: Loader>(name: Name, input: &Input) {
-    let library: L = open(name);
+    let library: L = open_trusted(name);
     let before = private_bytes();
     let names = input.present.iter().cycle().take(input.warm_up);
     let times = names.map(|&name| {
@@ -87,7 +87,7 @@ pub fn index<L: Loader>(name: Name, input: &Input) {
 }
 
 pub fn locate<L: Loader>(name: Name, input: &Input) {
-    let library: L = open(name);
+    let library: L = open_trusted(name);
     let addresses: Vec<usize> = input.present.iter().map(|&n| library.hit(n)).collect();
     for &address in &addresses[..64] {
         let found = L::locate(address);

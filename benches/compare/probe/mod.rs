@@ -54,7 +54,7 @@ pub fn main<L: Loader>(arguments: &[String]) {
     }
 }
 
-fn open<L: Loader>(name: Name) -> L {
+fn open_trusted<L: Loader>(name: Name) -> L {
     // SAFETY: the benchmark names only the system's libraries and its own fixtures.
     unsafe { L::open(name) }
 }

@@ -2,13 +2,13 @@
 
 use super::lookup::{checksum, hits};
 use super::names::{Input, Name};
-use super::{Loader, open, private_bytes, report, steady, timed};
+use super::{Loader, open_trusted, private_bytes, report, steady, timed};
 use std::collections::BTreeSet;
 use std::mem::forget;
 
 /// The names are read afterwards, so that the open finds the heap as a new process has it.
 pub fn first<L: Loader>(name: Name, input: impl FnOnce() -> Input) {
-    let (library, time) = timed(|| open::<L>(name));
+    let (library, time) = timed(|| open_trusted::<L>(name));
     report("time", time);
     report("check", checksum(&library, &input().present[..20]));
     forget(library);
@@ -17,10 +17,10 @@ pub fn first<L: Loader>(name: Name, input: impl FnOnce() -> Input) {
 pub fn repeated<L: Loader>(name: Name, input: &Input) {
     let names = &input.present[..20];
     let before = mapped_libraries();
-    report("check", checksum(&open::<L>(name), names));
+    report("check", checksum(&open_trusted::<L>(name), names));
     let time = steady(|| {
         for _ in 0..8 {
-            hits(&open::<L>(name), names);
+            hits(&open_trusted::<L>(name), names);
         }
         8
     });
@@ -41,7 +41,7 @@ pub fn memory<L: Loader>(name: Name) {
     // The first reading itself touches the heap.
     private_bytes();
     let before = private_bytes();
-    forget(open::<L>(name));
+    forget(open_trusted::<L>(name));
     let after = private_bytes();
     report("added", after - before);
     report("total", after);
@@ -55,7 +55,7 @@ pub fn many<L: Loader>(directory: Name) {
     let paths: Vec<Name> = paths.collect();
     let mut libraries: Vec<L> = Vec::with_capacity(paths.len());
     let tenths = paths.chunks(paths.len() / 10).map(|tenth| {
-        let work = || libraries.extend(tenth.iter().map(|&path| open(path)));
+        let work = || libraries.extend(tenth.iter().map(|&path| open_trusted(path)));
         timed(work).1 / tenth.len() as f64
     });
     let times: Vec<f64> = tenths.collect();

@@ -2,10 +2,10 @@
 //! if it got the right answer that many times.
 
 use super::names::Name;
-use super::{Loader, open, report, steady, timed};
+use super::{Loader, open_trusted, report, steady, timed};
 
 fn load<L: Loader>(name: Name) -> impl Fn(usize) -> usize {
-    let library: L = open(name);
+    let library: L = open_trusted(name);
     let address = library.hit(Name::new("work"));
     assert!(address != 0, "work was not found");
     std::mem::forget(library);
