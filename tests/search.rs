@@ -134,6 +134,23 @@ fn origin_must_be_the_first_component_in_a_privileged_program() {
 }
 
 #[test]
+fn needed_names_take_no_tokens_in_a_privileged_program() {
+    staged(
+        |stage| {
+            stage.value("libvalue.so", 1, &["-Wl,-soname,$ORIGIN/libvalue.so"]);
+            stage.asker("libask.so", &["-lvalue"]);
+            stage.env("PRETEND_SECURE", "1");
+        },
+        || {
+            assert_eq!(
+                Options::new().refusal("./libask.so").kind(),
+                ErrorKind::Denied
+            )
+        },
+    );
+}
+
+#[test]
 fn dependencies_inherit_rpath_and_not_runpath() {
     on_both_loaders(
         |stage| {

@@ -34,6 +34,11 @@ impl Mapper<'_> {
         if !name.contains(&b'$') {
             return self.choose_by_name(want, name, is_trusted);
         }
+        // glibc does the same: the name may lead out of the directories that the system trusts.
+        if host::is_secure() && want.parent.is_some() && !is_trusted {
+            let cause = "a privileged program allows no token, such as $ORIGIN, in DT_NEEDED";
+            return Err(Error::new(ErrorKind::Denied, cause));
+        }
         let mut outcome = Err(Error::new(
             ErrorKind::NotFound,
             "a token in its name, such as $ORIGIN, has no value here",
