@@ -110,6 +110,7 @@ pub struct Query<'a> {
     pub version: Option<&'a [u8]>,
     pub purpose: Purpose,
     /// The asker was built for musl, so it wants none of the libc bridge's adapters.
+    #[allow(dead_code, reason = "only a static host has the bridge")]
     pub is_from_musl: bool,
 }
 

@@ -13,6 +13,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 type Visitor<'a> = &'a mut dyn FnMut(&PhdrInfo) -> c_int;
 
+#[allow(improper_ctypes, reason = "libc only passes the data on")]
 unsafe extern "C-unwind" {
     fn dl_iterate_phdr(
         callback: extern "C-unwind" fn(&PhdrInfo, usize, &mut Visitor<'_>) -> c_int,

@@ -14,7 +14,7 @@ const ASK_TABLES: usize = NameTable::UNKNOWN;
 
 pub struct Scope {
     index: Once<NameTable>,
-    /// Lookups to go until they have cost about as much as building the index will.
+    /// Lookups to go until the handle has shown that it is used enough to repay an index.
     /// Racing threads may lose counts, which only delays it.
     countdown: AtomicUsize,
     members: Vec<Arc<Object>>,

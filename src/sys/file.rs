@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::failed;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use alloc::vec::Vec;
 use rustix::fd::{BorrowedFd, OwnedFd};
 use rustix::fs::{self, FileType, Mode, OFlags};
@@ -66,9 +66,7 @@ pub fn read_at(file: BorrowedFd<'_>, mut buffer: &mut [u8], mut offset: Offset) 
     while !buffer.is_empty() {
         match rustix::io::pread(file, &mut *buffer, offset.0 as u64) {
             Ok(0) => {
-                return Err(crate::Error::invalid(
-                    "the file ends before its stated size",
-                ));
+                return Err(Error::invalid("the file ends before its stated size"));
             }
             Ok(count) => {
                 buffer = &mut buffer[count..];

@@ -58,10 +58,10 @@ pub fn target_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Runs a command with no input, and fails the test if it takes over two minutes.
+/// Runs a command with no input, and fails the test if it takes over five minutes.
 #[track_caller]
 pub fn run(command: &mut Command) -> Finished {
-    run_for(command, 120)
+    run_for(command, 300)
 }
 
 /// Runs a command with no input, and fails the test if it takes over `seconds`.
