@@ -23,8 +23,8 @@ unsafe extern "C-unwind" {
 
 unsafe extern "C" {
     fn __tls_get_addr(index: &[usize; 2]) -> usize;
-    /// The version, then the first link map.
-    static _r_debug: [usize; 2];
+    /// The version, the first link map, two words for debuggers, then ld.so's own bias.
+    static _r_debug: [usize; 5];
 }
 
 type FindObject = unsafe extern "C" fn(usize, *mut [usize; 16]) -> c_int;
@@ -105,8 +105,10 @@ pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
         let mut module = unsafe { info.module(own.map_or(0, |_| link_map), may_unload) };
         // SAFETY: as above.
         module.is_by_path = own.is_some() && unsafe { was_asked_for_by_path(link_map) };
-        // Whatever precedes ld.so in the list was loaded with the program.
-        may_unload |= super::is_loader(crate::sys::file::split(module.path.to_bytes()).1);
+        // Whatever precedes ld.so in the list was loaded with the program. Its path tells nothing:
+        // it is whatever the program was started through.
+        // SAFETY: ld.so sets it before any of our code runs.
+        may_unload |= info.bias == unsafe { _r_debug[4] };
         visit(module);
         link_map = own.map_or(0, |map| map.next.load(Relaxed));
         0

@@ -170,12 +170,16 @@ impl Object {
     /// Its TLS block's offset from the thread pointer, if that is the same in all threads.
     pub fn fixed_tls_offset(&self) -> Option<usize> {
         match self.kind {
-            // The ABI puts the blocks of the program and of what came with it in static TLS.
+            // The ABI puts the blocks of the program and of what came with it in static TLS. A dynamic
+            // host's module has no link map if we are in a namespace that was opened later.
             Kind::Host {
                 may_unload: false,
                 tls_module: module @ 1..,
+                link_map,
                 ..
-            } => Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer())),
+            } if link_map != 0 || !host::IS_DYNAMIC => {
+                Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer()))
+            }
             Kind::Host { link_map, .. } => host::static_tls_offset(link_map),
             _ => self.tls.as_ref()?.fixed_offset(),
         }

@@ -194,3 +194,44 @@ fn library_that_the_host_loads_in_the_place_of_another_is_not_mistaken_for_it() 
         },
     );
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[cfg_attr(
+    not(feature = "cli"),
+    ignore = "needs --features cli; run by scripts/test"
+)]
+fn hosts_later_library_has_dynamic_tls_whatever_name_ld_so_is_started_by() {
+    use crate::common::{Host, Scratch, run};
+    let scratch = Scratch::new();
+    let owner = "__thread char block[4096]; void *own(void) { return block; }";
+    scratch.c("libowner.so", owner, &[]);
+    let opener = r#"#include <dlfcn.h>
+        __attribute__((constructor)) void start(void) {
+            dlopen("./libowner.so", RTLD_NOW | RTLD_GLOBAL);
+        }"#;
+    scratch.c("libopener.so", opener, &[]);
+    let user = r#"#include <pthread.h>
+        extern __thread char block[4096];
+        void *own(void);
+        void *differs(void *yes) { return own() == block ? 0 : yes; }
+        int main(void) {
+            pthread_t thread;
+            void *result;
+            pthread_create(&thread, 0, differs, "");
+            pthread_join(thread, &result);
+            return result || differs("");
+        }"#;
+    scratch.c("libuser.so", user, &["-mtls-dialect=gnu2"]);
+    std::os::unix::fs::symlink("/lib64/ld-linux-x86-64.so.2", scratch.join("start")).unwrap();
+    for host in [Host::System, Host::Dynamic] {
+        let mut command = std::process::Command::new(scratch.join("start"));
+        command
+            .args(["--preload", "./libopener.so"])
+            .arg(host.path());
+        run(command
+            .args(["run", "./libuser.so"])
+            .current_dir(scratch.path()))
+        .success();
+    }
+}
