@@ -2,9 +2,16 @@
 
 use core::ops::Range;
 
+/// The most that a vector load may span from the start of a name.
+pub const NAME_REACH: usize = 192;
+
 /// A hash table of names, which leaves the reading of their bytes to a [`NameReader`].
-pub trait NameIndex {
-    /// The value of `name`, or 0. `equal` is given only names of the same length.
+///
+/// # Safety
+/// Each name that it gives to `equal` must be as long as the one sought, and [`NAME_REACH`] bytes
+/// must be readable from its start.
+pub unsafe trait NameIndex {
+    /// The value of `name`, or 0.
     fn find(&self, name: &[u8], hash: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize;
 }
 

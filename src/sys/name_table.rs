@@ -6,7 +6,7 @@
 
 use super::Scratch;
 use super::perfect::{Builder, Perfect};
-use crate::arch::{self, NameIndex, NameReader, ShortName};
+use crate::arch::{self, NAME_REACH, NameIndex, NameReader, ShortName};
 
 /// A short name's words, its length and its value.
 type ShortCell = [u64; 6];
@@ -84,7 +84,8 @@ impl NameTable {
     }
 }
 
-impl NameIndex for NameTable {
+// SAFETY: it compares the lengths first, and the records end with spare room.
+unsafe impl NameIndex for NameTable {
     #[inline(always)]
     fn find(&self, name: &[u8], hash: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
         let cell = *self.long.get(hash);
@@ -131,7 +132,7 @@ impl NameTableBuilder {
             short: Builder::new(shorts)?,
             reader: arch::vector_name_reader(mean_length).unwrap_or(NameReader::PORTABLE),
             long: Builder::new(longs)?,
-            records: Scratch::new(size)?,
+            records: Scratch::new(size + NAME_REACH)?,
             used: 0,
         })
     }
@@ -246,9 +247,10 @@ mod tests {
     /// Takes any hash, which would otherwise hide a faulty comparison.
     struct OneName(Vec<u8>);
 
-    impl NameIndex for OneName {
-        fn find(&self, _: &[u8], _: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
-            equal(&self.0).into()
+    // SAFETY: the copy has that length and that room.
+    unsafe impl NameIndex for OneName {
+        fn find(&self, name: &[u8], _: u64, equal: impl FnOnce(&[u8]) -> bool) -> usize {
+            equal(&[&self.0[..], &[1; NAME_REACH]].concat()[..name.len()]).into()
         }
     }
 
@@ -280,5 +282,20 @@ mod tests {
             let name = unsafe { core::slice::from_raw_parts((end - length) as *const u8, length) };
             assert_eq!((reader.get)(&OneName(vec![0; length]), name), 1);
         }
+    }
+
+    /// The CPUs at hand do not fault on a lane that is masked off, and this emulator does.
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    #[ignore = "needs qemu-user; run by scripts/test"]
+    fn a_name_may_end_where_readable_memory_does_under_qemu() {
+        let output = std::process::Command::new("qemu-x86_64")
+            .args(["-cpu", "max"])
+            .arg(std::env::current_exe().unwrap())
+            .arg("a_name_may_end_where_readable_memory_does")
+            .output()
+            .unwrap();
+        let text = alloc::string::String::from_utf8_lossy(&output.stdout);
+        assert!(text.contains("ok. 1 passed"), "{output:?}");
     }
 }

@@ -96,7 +96,7 @@ impl<C: Pod> Builder<C> {
             cells: Scratch::new(length)?,
         };
         let mut taken = Scratch::new(length)?;
-        let (mut trials, mut is_complete) = (0..TRIALS_PER_KEY * length, self.is_complete);
+        let (mut trials, mut is_complete) = (TRIALS_PER_KEY * length, self.is_complete);
         // Large buckets are the hardest to place, so they go while there is most room.
         let largest = self.buckets.iter().map(|&[_, size]| size).max()?;
         for size in (1..=largest).rev() {
@@ -104,9 +104,12 @@ impl<C: Pod> Builder<C> {
             for (&[last, _], multiplier) in buckets.filter(|(bucket, _)| bucket[1] == size) {
                 let mut highs = [0; LARGEST_BUCKET];
                 (highs.iter_mut().zip(self.list(last))).for_each(|(high, key)| *high = key.1);
-                let found = ((1..=u16::MAX).step_by(2).zip(&mut trials))
-                    .find(|&(candidate, _)| claim(&mut taken, &highs[..size as usize], candidate));
-                let Some((found, _)) = found else {
+                let mut candidates = (1..=u16::MAX).step_by(2).take_while(|_| {
+                    trials = trials.saturating_sub(size as usize);
+                    trials > 0
+                });
+                let highs = &highs[..size as usize];
+                let Some(found) = candidates.find(|&next| claim(&mut taken, highs, next)) else {
                     is_complete = false;
                     continue;
                 };

@@ -2,15 +2,17 @@
 //!
 //! Lengths vary from one lookup to the next, so a loop over a name ends in a mispredicted branch.
 //! Here a fixed number of masked loads takes a name's whole groups of four bytes, and one more
-//! load takes its last four bytes. No byte outside the name is read.
+//! load takes its last four bytes. No byte outside the name is read, but AMD's manual lets a
+//! lane that is masked off fault all the same, and under qemu it does.
 
-use super::super::names::{self, NameIndex, NameReader};
+use super::super::names::{self, NAME_REACH, NameIndex, NameReader};
 use core::arch::x86_64::*;
 use core::mem::transmute;
 
 const LANES: usize = 8;
 /// Three vectors hold 92% of libstdc++'s names, and six hold 98% of LLVM's.
-const WIDEST: usize = 6;
+const WIDEST: usize = NAME_REACH / (4 * LANES);
+const SMALLEST_PAGE: usize = 4096;
 
 /// A window into it masks any number of leading lanes.
 static MASKS: [[i32; LANES * WIDEST]; 2] = [[-1; LANES * WIDEST], [0; LANES * WIDEST]];
@@ -45,13 +47,25 @@ pub fn vector_name_reader<T: NameIndex>(mean_length: usize) -> Option<NameReader
 
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn hash<const N: usize>(name: &[u8]) -> u64 {
-    Loaded::<N>::new(name).map_or_else(|| names::hash(name), |loaded| loaded.hash())
+    Loaded::<N>::copy(name).map_or_else(|| names::hash(name), |loaded| loaded.hash())
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn get<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
-    match Loaded::<N>::new(name) {
-        Some(own) => index.find(name, own.hash(), |other| own.equals(other)),
+    let start = name.as_ptr() as usize;
+    let ends = (start + name.len()).wrapping_sub(1) ^ (start + 32 * N - 1);
+    if !Loaded::<N>::holds(name) || ends & SMALLEST_PAGE != 0 {
+        return get_unusual::<T, N>(index, name);
+    }
+    // SAFETY: the loads end on the page where the name does.
+    unsafe { Loaded::<N>::new(name) }.find(index, name)
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+fn get_unusual<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
+    match Loaded::<N>::copy(name) {
+        Some(own) => own.find(index, name),
         None => names::get(index, name),
     }
 }
@@ -64,28 +78,48 @@ struct Loaded<const N: usize> {
 }
 
 impl<const N: usize> Loaded<N> {
-    /// `None` if the name is too short or too long.
+    #[inline(always)]
+    fn holds(name: &[u8]) -> bool {
+        name.len().wrapping_sub(4) < 32 * N
+    }
+
+    /// # Safety
+    /// [`holds`](Self::holds) must accept the name, and `N` vectors from its start be mapped.
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn new(name: &[u8]) -> Option<Self> {
-        let (length, mut vectors) = (name.len(), [_mm256_setzero_si256(); N]);
-        if length.wrapping_sub(4) >= 4 * LANES * N {
-            return None;
-        }
-        let masks = MASKS.as_flattened()[LANES * WIDEST - length / 4..].as_ptr();
-        for (index, vector) in vectors.iter_mut().enumerate() {
-            // SAFETY: the window stays in `MASKS`, and lets through only lanes inside the name.
-            *vector = unsafe {
+    unsafe fn new(name: &[u8]) -> Self {
+        let (start, length) = (name.as_ptr(), name.len());
+        let mut vectors = [_mm256_setzero_si256(); N];
+        // SAFETY: the name has at least four bytes. The window stays in `MASKS`, and lets through
+        // only lanes inside the name.
+        let tail = unsafe {
+            let masks = MASKS
+                .as_ptr()
+                .cast::<i32>()
+                .add(LANES * WIDEST - length / 4);
+            for (index, vector) in vectors.iter_mut().enumerate() {
                 let mask = _mm256_loadu_si256(masks.add(LANES * index).cast());
-                _mm256_maskload_epi32(name.as_ptr().wrapping_add(32 * index).cast(), mask)
-            };
-        }
-        // SAFETY: the name has at least four bytes.
-        let tail = unsafe { name.as_ptr().add(length - 4).cast::<u32>().read_unaligned() };
-        Some(Self {
+                *vector = _mm256_maskload_epi32(start.wrapping_add(32 * index).cast(), mask);
+            }
+            start.add(length - 4).cast::<u32>().read_unaligned()
+        };
+        Self {
             vectors,
             tail,
             length,
+        }
+    }
+
+    /// Loads a name from anywhere, unless it is too short or too long.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn copy(name: &[u8]) -> Option<Self> {
+        Self::holds(name).then(|| {
+            let mut buffer = [0; NAME_REACH + 4];
+            let copy = &mut buffer[..name.len()];
+            copy.copy_from_slice(name);
+            // SAFETY: the buffer has room for every vector.
+            unsafe { Self::new(copy) }
         })
     }
 
@@ -109,10 +143,13 @@ impl<const N: usize> Loaded<N> {
         )
     }
 
+    /// `name` is the one that it was loaded from.
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn equals(&self, name: &[u8]) -> bool {
-        Self::new(name).is_some_and(|other| {
+    fn find(&self, index: &impl NameIndex, name: &[u8]) -> usize {
+        index.find(name, self.hash(), |other| {
+            // SAFETY: an index gives a name of the same length, with room after it.
+            let other = unsafe { Self::new(other) };
             let mut differences = _mm256_setzero_si256();
             for (&own, other) in self.vectors.iter().zip(other.vectors) {
                 differences = _mm256_or_si256(differences, _mm256_xor_si256(own, other));
