@@ -192,3 +192,28 @@ fn inspect_reads_pe_and_mach_o() {
         (&json!("arm.dylib"), &json!(["x86_64"]))
     );
 }
+
+#[test]
+fn entries_that_share_one_long_name_are_refused() {
+    let scratch = Scratch::new();
+    let path = format!("-Wl,-rpath,{}", "x".repeat(100_000));
+    let spare = "-Wl,--spare-dynamic-tags=4000";
+    let mut bytes = std::fs::read(scratch.c("lib.so", "int a;", &[&path, spare])).unwrap();
+    sograft(&scratch, "inspect lib.so").success();
+    let elf = goblin::elf::Elf::parse(&bytes).unwrap();
+    let mut headers = elf.program_headers.iter();
+    let section = headers.find(|it| it.p_type == goblin::elf::program_header::PT_DYNAMIC);
+    let (section, entries) = (section.unwrap().file_range(), elf.dynamic.unwrap().dyns);
+    let long = entries
+        .iter()
+        .position(|it| it.d_tag == goblin::elf::dynamic::DT_RUNPATH);
+    let section = bytes[section].as_chunks_mut::<16>().0;
+    let copy = section[long.unwrap()];
+    section[entries.len() - 1..][..3000].fill(copy);
+    scratch.write("lib.so", bytes);
+    let refusal = sograft(&scratch, "inspect lib.so").exited_with(1).stderr;
+    assert!(
+        refusal.contains("lib.so") && refusal.contains("exceed"),
+        "{refusal}"
+    );
+}

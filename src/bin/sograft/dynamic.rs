@@ -16,8 +16,10 @@ use object::read::elf::{FileHeader, GnuHashTable, HashTable};
 use crate::file::Parsed;
 use crate::text::Text;
 
-/// Symbols can share one long name, so a small file could ask for a report of any size.
-const SYMBOL_NAME_BYTES: usize = 256 << 20;
+/// Entries can share one long name, so a small file could ask for a report of any size.
+const NAME_BYTES: usize = 256 << 20;
+/// What a name counts for beside its length.
+const NAME_OVERHEAD: usize = 32;
 
 pub struct Tables<'a> {
     /// Without section headers and without strings.
@@ -40,7 +42,10 @@ impl<'a> Tables<'a> {
 
         let (info, elf) = (&dynamic.info, &mut tables.elf);
         let strings = bytes.get(info.strtab..).and_then(|it| it.get(..info.strsz));
-        tables.strings = strings.ok_or("DT_STRTAB lies outside the file")?;
+        let strings = strings.ok_or("DT_STRTAB lies outside the file")?;
+        // What follows the last NUL is no name, and each entry that leads there would scan it all.
+        let end = strings.iter().rposition(|&byte| byte == 0);
+        tables.strings = &strings[..end.map_or(0, |last| last + 1)];
         let relocations = |at, size, rela| RelocSection::parse(bytes, at, size, rela, context);
         elf.dynrelas = relocations(info.rela, info.relasz, true)?;
         elf.dynrels = relocations(info.rel, info.relsz, false)?;
@@ -54,9 +59,6 @@ impl<'a> Tables<'a> {
         let count = hashed.or_else(|| used.max()).unwrap_or(0);
         tables.elf.dynsyms = Symtab::parse(bytes, info.symtab, count, context)?;
         tables.elf.dynamic = Some(dynamic);
-        let room = (tables.symbol_names())
-            .try_fold(SYMBOL_NAME_BYTES, |room, name| room.checked_sub(name.len()));
-        room.ok_or_else(|| format!("its symbol names exceed {SYMBOL_NAME_BYTES} bytes"))?;
 
         let sections = [
             tables.section(SHT_GNU_VERSYM, DT_VERSYM, DT_NULL),
@@ -67,7 +69,38 @@ impl<'a> Tables<'a> {
         tables.elf.versym = VersymSection::parse(bytes, &sections, context)?;
         tables.elf.verdef = VerdefSection::parse(bytes, &sections, context)?;
         tables.elf.verneed = VerneedSection::parse(bytes, &sections, context)?;
+        (tables.room_for_names())
+            .ok_or_else(|| format!("its names, with repeats, exceed {NAME_BYTES} bytes"))?;
         Ok(tables)
+    }
+
+    /// What is left of the limit after every name that a report may hold.
+    fn room_for_names(&self) -> Option<usize> {
+        let elf = &self.elf;
+        let mut room = NAME_BYTES;
+        let mut charge = |offset: usize, extra: usize| {
+            let length = self.string(offset).len();
+            room = room.checked_sub(length + NAME_OVERHEAD + extra)?;
+            Some(length)
+        };
+        for tag in [DT_SONAME, DT_NEEDED, DT_RPATH, DT_RUNPATH] {
+            self.values(tag)
+                .try_for_each(|at| charge(at as usize, 0).map(drop))?;
+        }
+        for file in elf.verneed.iter().flatten() {
+            charge(file.vn_file, 0)?;
+            file.iter()
+                .try_for_each(|it| charge(it.vna_name, 0).map(drop))?;
+        }
+        let mut longest_version = 0;
+        for version in elf.verdef.iter().flatten() {
+            let name = version.iter().next().map_or(0, |it| it.vda_name);
+            longest_version = charge(name, 0)?.max(longest_version);
+        }
+        for symbol in &elf.dynsyms {
+            charge(symbol.st_name, longest_version)?;
+        }
+        Some(room)
     }
 
     /// The value of the first dynamic entry with this tag.
