@@ -35,7 +35,7 @@ impl Mapper<'_> {
             return self.choose_by_name(want, name, is_trusted);
         }
         // glibc does the same: the name may lead out of the directories that the system trusts.
-        if host::is_secure() && want.parent.is_some() && !is_trusted {
+        if want.parent.is_some() && !is_trusted && host::is_secure() {
             let cause = "a privileged program allows no token, such as $ORIGIN, in DT_NEEDED";
             return Err(Error::new(ErrorKind::Denied, cause));
         }
