@@ -66,8 +66,7 @@ impl ShortName {
     }
 }
 
-#[inline(never)]
-pub(super) fn get<T: NameIndex>(index: &T, name: &[u8]) -> usize {
+fn get<T: NameIndex>(index: &T, name: &[u8]) -> usize {
     index.find(name, hash(name), |other| name == other)
 }
 
@@ -92,9 +91,14 @@ pub(super) fn hash(name: &[u8]) -> u64 {
 
 /// Spreads two words over one.
 #[inline(always)]
-pub(super) fn spread(left: u64, right: u64) -> u64 {
+fn spread(left: u64, right: u64) -> u64 {
     // Digits of pi. Each has bytes outside ASCII, so no real name cancels one.
-    let product =
-        u128::from(left ^ 0x243f_6a88_85a3_08d3) * u128::from(right ^ 0x1319_8a2e_0370_7344);
+    fold(left ^ 0x243f_6a88_85a3_08d3, right ^ 0x1319_8a2e_0370_7344)
+}
+
+/// Both halves of the product.
+#[inline(always)]
+pub(super) fn fold(left: u64, right: u64) -> u64 {
+    let product = u128::from(left) * u128::from(right);
     product as u64 ^ (product >> 64) as u64
 }

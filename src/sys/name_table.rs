@@ -51,7 +51,7 @@ fn record_size(name: &[u8]) -> usize {
 /// It spares most misses the reading of a record. An empty cell has none.
 #[inline(always)]
 fn tag(hash: u64) -> u8 {
-    (hash >> 24) as u8 | 1
+    hash as u8 | 0x80
 }
 
 #[inline(always)]
@@ -82,6 +82,13 @@ impl NameTable {
             self.otherwise
         }
     }
+
+    /// A call, so that a hit's value does not wait for the comparison, as a conditional move would.
+    #[cold]
+    #[inline(never)]
+    fn despite_the_tag(&self) -> usize {
+        core::hint::black_box(self.otherwise)
+    }
 }
 
 // SAFETY: it compares the lengths first, and the records end with spare room.
@@ -92,14 +99,16 @@ unsafe impl NameIndex for NameTable {
         // SAFETY: a cell with a tag leads to a whole record.
         unsafe {
             let record = self.records.as_ptr().add(record_start(cell));
-            if cell as u8 == tag(hash)
-                && usize::from(record.add(8).cast::<u16>().read()) == name.len()
+            if cell as u8 != tag(hash) {
+                return self.otherwise;
+            }
+            if usize::from(record.add(8).cast::<u16>().read()) == name.len()
                 && equal(core::slice::from_raw_parts(record.add(HEADER), name.len()))
             {
                 return record.cast::<usize>().read();
             }
         }
-        self.otherwise
+        self.despite_the_tag()
     }
 }
 

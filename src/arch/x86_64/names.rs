@@ -45,6 +45,7 @@ pub fn vector_name_reader<T: NameIndex>(mean_length: usize) -> Option<NameReader
     })
 }
 
+#[inline]
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn hash<const N: usize>(name: &[u8]) -> u64 {
     Loaded::<N>::copy(name).map_or_else(|| names::hash(name), |loaded| loaded.hash())
@@ -64,10 +65,7 @@ fn get<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
 #[inline(never)]
 #[target_feature(enable = "avx2,bmi1,bmi2")]
 fn get_unusual<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
-    match Loaded::<N>::copy(name) {
-        Some(own) => own.find(index, name),
-        None => names::get(index, name),
-    }
+    index.find(name, hash::<N>(name), |other| name == other)
 }
 
 /// A name in registers.
@@ -93,10 +91,7 @@ impl<const N: usize> Loaded<N> {
         // SAFETY: the name has at least four bytes. The window stays in `MASKS`, and lets through
         // only lanes inside the name.
         let tail = unsafe {
-            let masks = MASKS
-                .as_ptr()
-                .cast::<i32>()
-                .add(LANES * WIDEST - length / 4);
+            let masks = MASKS.as_ptr().add(1).cast::<i32>().byte_sub(length & !3);
             for (index, vector) in vectors.iter_mut().enumerate() {
                 let mask = _mm256_loadu_si256(masks.add(LANES * index).cast());
                 *vector = _mm256_maskload_epi32(start.wrapping_add(32 * index).cast(), mask);
@@ -137,9 +132,10 @@ impl<const N: usize> Loaded<N> {
             _mm256_extracti128_si256::<1>(sums),
         );
         let sums = _mm_add_epi32(sums, _mm_unpackhi_epi64(sums, sums));
-        names::spread(
-            _mm_cvtsi128_si64(sums) as u64,
-            u64::from(self.tail) << 32 | self.length as u64,
+        let rest = u64::from(self.tail) * 0x4f1b_bcdd + self.length as u64;
+        names::fold(
+            (_mm_cvtsi128_si64(sums) as u64).wrapping_add(rest),
+            0x9e37_79b9_7f4a_7c15,
         )
     }
 
