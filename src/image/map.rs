@@ -92,8 +92,8 @@ impl<'a> Plan<'a> {
     }
 
     fn map_file(&self, file: BorrowedFd<'_>) -> Result<Mapping, Errno> {
-        // The first segment's mapping reserves the whole range. Later segments that it already
-        // shows at the right place with the right access then need no call of their own.
+        // The first segment's mapping reserves the whole range. It often shows the constant data
+        // too, but valgrind reads no symbols, and aborts on a reload, unless that has its own call.
         let first = &self.layout.segments[0];
         let reserves = self.align == self.page && first.file_size > 0 && !first.access.write;
         let base_offset = Self::offset_at(first, self.pages.start);
@@ -101,13 +101,8 @@ impl<'a> Plan<'a> {
             true => Mapping::file(file, base_offset, self.pages.size, first.access)?,
             false => Mapping::anonymous(self.pages.size, self.align, Access::NONE)?,
         };
-        for segment in &self.layout.segments {
-            if !(reserves
-                && segment.access == first.access
-                && Self::offset_at(segment, self.pages.start) == base_offset)
-            {
-                self.map_segment(&mut mapping, segment, file)?;
-            }
+        for segment in &self.layout.segments[usize::from(reserves)..] {
+            self.map_segment(&mut mapping, segment, file)?;
         }
         Ok(mapping)
     }

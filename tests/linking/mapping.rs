@@ -116,3 +116,29 @@ fn library_linked_for_a_high_address_loads_anywhere() {
         },
     );
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs valgrind and --features cli; run by scripts/test"]
+fn valgrind_names_the_functions_of_a_reloaded_library() {
+    use crate::common::{Host, Scratch, run};
+    let scratch = Scratch::new();
+    let faulty = "#include <stdlib.h>
+                  int overruns(void) { return ((volatile char *)malloc(1))[1]; }";
+    scratch.c("libfaulty.so", faulty, &["-w"]);
+    let main = r#"#include <dlfcn.h>
+        int main(void) {
+            dlclose(dlopen("./libfaulty.so", RTLD_NOW));
+            ((int (*)(void))dlsym(dlopen("./libfaulty.so", RTLD_NOW), "overruns"))();
+            return 0;
+        }"#;
+    scratch.c("main.so", main, &[]);
+    let mut command = std::process::Command::new("valgrind");
+    command
+        .arg("--read-inline-info=no")
+        .arg(Host::Dynamic.path())
+        .args(["run", "./main.so"]);
+    let log = run(command.current_dir(scratch.path())).success().stderr;
+    assert!(log.contains(": overruns (in "), "{log}");
+    assert!(log.contains("1 errors from 1 contexts"), "{log}");
+}
