@@ -2,7 +2,7 @@
 
 use super::hash::{HashTable, gnu_hash};
 use super::versions::{self, Name, Version};
-use super::{LE, Places, Tables, Vaddr, bad_string, entries, string};
+use super::{LE, Places, Tables, Vaddr, bad_string, entries, read, string};
 use crate::error::{Error, Result};
 use crate::sys::{Bytes, Once};
 use crate::{arch, limits};
@@ -169,7 +169,7 @@ impl Symbols {
 
     #[inline]
     pub fn entry(&self, index: u32) -> Option<Symbol<'_>> {
-        entries(&self.table).get(index as usize).map(Symbol)
+        read(&self.table, index as usize * size_of::<Entry>()).map(Symbol)
     }
 
     /// Gives a symbol with the hash that the GNU table keeps for it, whose low bit means nothing.

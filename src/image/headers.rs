@@ -1,7 +1,7 @@
 //! An image's program headers, as C code sees them.
 #![forbid(unsafe_code)]
 
-use crate::elf::{ProgramHeader, gnu_hash};
+use crate::elf::ProgramHeader;
 use alloc::{vec, vec::Vec};
 use object::pod::{bytes_of_slice, bytes_of_slice_mut};
 
@@ -9,7 +9,7 @@ use object::pod::{bytes_of_slice, bytes_of_slice_mut};
 pub struct Headers {
     pub address: usize,
     pub count: usize,
-    fingerprint: u32,
+    fingerprint: u64,
     /// An aligned copy, if no segment maps them.
     _copy: Vec<[u64; 7]>,
 }
@@ -25,13 +25,20 @@ impl Headers {
         Self {
             address,
             count: headers.len(),
-            fingerprint: gnu_hash(bytes_of_slice(headers)),
+            fingerprint: fingerprint(headers),
             _copy: copy,
         }
     }
 
     /// Whether `other` is almost certainly the same. It works even once the module is gone.
     pub fn resemble(&self, other: &[ProgramHeader]) -> bool {
-        self.count == other.len() && self.fingerprint == gnu_hash(bytes_of_slice(other))
+        self.count == other.len() && self.fingerprint == fingerprint(other)
     }
+}
+
+fn fingerprint(headers: &[ProgramHeader]) -> u64 {
+    let words = bytes_of_slice(headers).as_chunks().0.iter();
+    words.fold(0, |sum: u64, &word| {
+        sum.rotate_left(7).wrapping_add(u64::from_ne_bytes(word))
+    })
 }

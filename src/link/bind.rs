@@ -36,7 +36,16 @@ pub struct Definition<'a> {
     pub provider: Option<&'a Arc<Object>>,
     pub value: Value,
     pub size: usize,
-    pub is_unique: bool,
+    pub sharing: Sharing,
+}
+
+/// It fills a word, because a copy of padding would stall on the store of a byte beside it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+pub enum Sharing {
+    ByScope,
+    /// `STB_GNU_UNIQUE`.
+    Unique,
 }
 
 impl Definition<'_> {
@@ -45,8 +54,12 @@ impl Definition<'_> {
             provider: None,
             value: Value::Address(address),
             size: 0,
-            is_unique: false,
+            sharing: Sharing::ByScope,
         }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        self.sharing == Sharing::Unique
     }
 
     pub fn is_from_host(&self) -> bool {
@@ -94,7 +107,7 @@ impl<'a> Rules<'a> {
     /// A unique symbol has one definition per namespace, whatever the scope.
     #[inline]
     pub fn unify(&self, found: Definition<'a>, query: &Query<'_>) -> Definition<'a> {
-        if !found.is_unique {
+        if !found.is_unique() {
             return found;
         }
         let by_name = Query {
@@ -104,7 +117,7 @@ impl<'a> Rules<'a> {
         };
         self.uniques
             .iter()
-            .find_map(|object| object.find(&by_name).filter(|earlier| earlier.is_unique))
+            .find_map(|object| object.find(&by_name).filter(|earlier| earlier.is_unique()))
             .unwrap_or(found)
     }
 

@@ -1,6 +1,6 @@
 //! One module, ours or the host's. What changes as libraries come and go is in the loader's graph.
 
-use super::bind::{Definition, Value};
+use super::bind::{Definition, Sharing, Value};
 use super::nearest::Nearest;
 use super::{Config, Space};
 use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
@@ -252,7 +252,10 @@ impl Object {
             provider: Some(self),
             value,
             size: symbol.size(),
-            is_unique: symbol.binding() == elf::STB_GNU_UNIQUE,
+            sharing: match symbol.binding() {
+                elf::STB_GNU_UNIQUE => Sharing::Unique,
+                _ => Sharing::ByScope,
+            },
         }
     }
 

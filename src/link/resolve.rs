@@ -140,7 +140,7 @@ impl<'a> Resolver<'a> {
             uniques: linker.uniques,
         };
         let mut found = rules.settle(object, query, found, true, linker.services)?;
-        if let Some(unique) = found.filter(|found| found.is_unique) {
+        if let Some(unique) = found.filter(|found| found.is_unique()) {
             found = Some(self.claim_unique(unique, query));
         }
         let is_foreign = found.is_some_and(|found| {
@@ -187,7 +187,7 @@ impl<'a> Resolver<'a> {
         let earlier = self
             .uniques
             .iter()
-            .find_map(|object| object.find(query).filter(|earlier| earlier.is_unique));
+            .find_map(|object| object.find(query).filter(|earlier| earlier.is_unique()));
         earlier.unwrap_or_else(|| {
             self.uniques
                 .extend(found.provider.filter(|provider| provider.is_mapped()));

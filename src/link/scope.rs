@@ -1,6 +1,6 @@
 //! What a handle searches: a library and its dependencies, breadth first. It never changes.
 
-use super::bind::first;
+use super::bind::{Sharing, first};
 use super::{DIRECTORY, Definition, Kind, Object, Value};
 use crate::elf::{Purpose, Query};
 use crate::host;
@@ -65,26 +65,20 @@ impl Scope {
             is_from_musl: self.root.is_for_musl,
             ..Query::new(name, version, Purpose::Lookup)
         };
-        let Definition {
-            provider,
-            value,
-            is_unique,
-            ..
-        } = first(self.members(), &query)?;
-        if is_unique {
-            let found = Definition {
-                provider: None,
-                value,
-                size: 0,
-                is_unique,
-            };
-            let (owner, value) = DIRECTORY.read(|directory| {
-                let found = directory.rules(self.root.space()).unify(found, &query);
-                (found.provider.cloned(), found.value)
-            });
-            return value.address(owner.as_ref().or(provider).map(Arc::as_ref));
+        let found = first(self.members(), &query)?;
+        if found.is_unique() {
+            return self.unique_address(found, &query);
         }
-        value.address(provider.map(Arc::as_ref))
+        found.value.address(found.provider.map(Arc::as_ref))
+    }
+
+    #[inline(never)]
+    fn unique_address(&self, found: Definition<'_>, query: &Query<'_>) -> Option<usize> {
+        let (owner, value) = DIRECTORY.read(|directory| {
+            let found = directory.rules(self.root.space()).unify(found, query);
+            (found.provider.cloned(), found.value)
+        });
+        value.address(owner.as_deref())
     }
 
     #[cold]
@@ -114,7 +108,7 @@ impl Scope {
                 let address = match member.define(symbol) {
                     Definition {
                         value: Value::Address(address),
-                        is_unique: false,
+                        sharing: Sharing::ByScope,
                         ..
                     } => address,
                     _ => ASK_TABLES,
