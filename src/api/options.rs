@@ -26,7 +26,7 @@ use core::fmt;
 /// let error = options.dry_run("libabsent.so").unwrap_err();
 /// assert_eq!(error.kind(), sograft::ErrorKind::NotFound);
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct Options {
     mode: Mode,
@@ -44,7 +44,10 @@ fn allow(filter: &mut Filter, more: impl IntoIterator<Item = impl Name>) {
 impl Options {
     /// Eager binding, a local scope and the system's search.
     pub fn new() -> Self {
-        Self::default()
+        Self {
+            mode: Mode::default(),
+            config: Config::plain(),
+        }
     }
 
     pub(super) fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
@@ -217,6 +220,12 @@ impl Options {
             caller: None,
             services: abi::services(),
         }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::event::Observer;
 use crate::search;
-use crate::sys::Memory;
+use crate::sys::{Memory, Once};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -63,6 +63,21 @@ pub struct Config {
 }
 
 impl Config {
+    /// The default settings, which most opens have and so share.
+    pub fn plain() -> Arc<Self> {
+        static PLAIN: Once<Arc<Config>> = Once::new();
+        PLAIN.set_with(|| Some(Arc::default()));
+        PLAIN.get().cloned().unwrap_or_default()
+    }
+
+    /// The settings of libc and its parts, which no open's options reach.
+    pub fn shared() -> Arc<Self> {
+        Arc::new(Self {
+            space: Space::SHARED,
+            ..Self::default()
+        })
+    }
+
     pub fn permits_import(&self, name: &[u8]) -> bool {
         // The toolchain adds these by itself, and TLS and safe unloading depend on them.
         self.import_filter.permits(name) || matches!(name, b"__cxa_finalize" | b"__tls_get_addr")

@@ -5,7 +5,7 @@ use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host::{self, Module, Stamp};
 use crate::image::Image;
-use crate::link::{Config, DIRECTORY, Kind, Object, Space};
+use crate::link::{Config, DIRECTORY, Kind, Object};
 use crate::search::{Origin, Paths};
 use crate::sorted::Set;
 use crate::sys::file;
@@ -40,12 +40,7 @@ impl Scan {
             return Ok(());
         }
         let (mut known, mut fault) = (Vec::new(), None);
-        let configs = [Space::BASE, Space::SHARED].map(|space| {
-            Arc::new(Config {
-                space,
-                ..Config::default()
-            })
-        });
+        let configs = [Config::plain(), Config::shared()];
         host::modules(&mut |module| {
             let old = self.objects.iter().find(|object| is_same(object, &module));
             match old.map_or_else(|| adopt(&module, &configs), |old| Ok(old.clone())) {

@@ -1,5 +1,6 @@
 //! Which objects are loaded, under which names, and what holds each.
 
+use crate::elf::gnu_hash;
 use crate::link::{DIRECTORY, Id, Object, Space};
 use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
 use crate::search::Cache;
@@ -31,18 +32,45 @@ impl Key {
 }
 
 /// Several objects may share a key. The oldest answers for it.
+///
+/// Keys are sorted by a hash first, so that a search seldom has to compare two names.
 #[derive(Default)]
-pub struct Keys(pub BTreeSet<(Space, Key, Id)>);
+pub struct Keys(BTreeSet<(Space, u32, Key, Id)>);
 
 impl Keys {
+    fn entry(space: Space, key: Key, id: Id) -> (Space, u32, Key, Id) {
+        let hash = match &key {
+            Key::Name(name) => gnu_hash(name),
+            Key::File(_) | Key::Copy(..) => 0,
+        };
+        (space, hash, key, id)
+    }
+
+    /// Whether it was new.
+    pub fn insert(&mut self, space: Space, key: Key, id: Id) -> bool {
+        self.0.insert(Self::entry(space, key, id))
+    }
+
     /// Looks among the shared objects, then in `space`.
     pub fn find(&self, space: Space, key: Key) -> Option<Id> {
-        let mut probe = (Space::SHARED, key, Id(0));
+        let mut probe = Self::entry(Space::SHARED, key, Id(0));
         [Space::SHARED, space].into_iter().find_map(|space| {
             probe.0 = space;
             let next = self.0.range(&probe..).next()?;
-            (next.0 == space && next.1 == probe.1).then_some(next.2)
+            ((next.0, next.1, &next.2) == (space, probe.1, &probe.2)).then_some(next.3)
         })
+    }
+
+    pub fn has_any_in(&self, space: Space) -> bool {
+        let first = (space, 0, Key::Name(Vec::new()), Id(0));
+        self.0
+            .range(first..)
+            .next()
+            .is_some_and(|next| next.0 == space)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Key, Id)> {
+        self.0.iter().map(|(_, _, key, id)| (key, *id))
     }
 }
 
@@ -193,7 +221,7 @@ impl Graph {
 
     pub fn add_key(&mut self, id: Id, key: Key) {
         if let Some(node) = self.nodes.get_mut(&id)
-            && self.keys.0.insert((node.object.space(), key.clone(), id))
+            && self.keys.insert(node.object.space(), key.clone(), id)
         {
             node.keys.push(key);
         }
@@ -203,7 +231,9 @@ impl Graph {
     pub fn remove_keys(&mut self, id: Id) {
         if let Some(node) = self.nodes.get_mut(&id) {
             for key in node.keys.drain(..) {
-                self.keys.0.remove(&(node.object.space(), key, id));
+                self.keys
+                    .0
+                    .remove(&Keys::entry(node.object.space(), key, id));
             }
         }
     }

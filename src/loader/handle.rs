@@ -1,12 +1,11 @@
 //! An open library, and what loaded code's `dl*` calls need of the graph.
 
-use super::graph::Key;
 use super::group::Group;
 use super::{Holder, lock, postponed, unload};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host;
-use crate::link::{self, DIRECTORY, Id, Object, Scope, Search, Services, Space};
+use crate::link::{self, DIRECTORY, Object, Scope, Search, Services, Space};
 use alloc::{sync::Arc, vec::Vec};
 use core::num::NonZeroUsize;
 use core::sync::atomic::Ordering::SeqCst;
@@ -158,15 +157,7 @@ pub fn hold(user: &Object, provider: &Object) -> bool {
 /// Whether anything is loaded in `space`.
 pub fn is_namespace(space: Space) -> Result<bool> {
     let graph = lock::lock()?;
-    let first = graph
-        .keys
-        .0
-        .range((space, Key::Name(Vec::new()), Id(0))..)
-        .next();
-    Ok(
-        space == Space::BASE
-            || (space.is_isolated() && first.is_some_and(|entry| entry.0 == space)),
-    )
+    Ok(space == Space::BASE || (space.is_isolated() && graph.keys.has_any_in(space)))
 }
 
 /// The module that holds `address`. Only a miss takes a lock, to see what the host has loaded

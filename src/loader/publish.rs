@@ -40,8 +40,8 @@ pub fn publish(
             directory.add_uniques(request.config.space, &linked.uniques);
         });
     }
-    for (_, key, id) in &group.keys.0 {
-        graph.add_key(*id, key.clone());
+    for (key, id) in group.keys.iter() {
+        graph.add_key(id, key.clone());
     }
     for object in &linked.uniques {
         graph.pin(object.id, Pin::UniqueSymbols);

@@ -83,7 +83,9 @@ fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
     // As in glibc, what a destructor closes stays usable until the outer close has done its round.
     if is_unloading(&graph, this_thread) {
         graph.closed_by_destructors.push((this_thread, id));
-    } else {
+    } else if !(graph.lingering.is_empty()
+        && graph.nodes.get(&id).is_some_and(|node| is_root(node)))
+    {
         let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
             .iter()
             .chain([id])

@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
 use crate::host;
 use crate::image::Image;
-use crate::link::{Config, Kind, Object, Space};
+use crate::link::{Config, Kind, Object};
 use crate::search::{Input, Origin, Paths};
 use crate::sys::file;
 use alloc::{ffi::CString, sync::Arc};
@@ -23,10 +23,7 @@ impl Mapper<'_> {
         })?;
         let is_runtime = self.is_runtime_part(input);
         let config = if is_runtime {
-            Arc::new(Config {
-                space: Space::SHARED,
-                ..Config::default()
-            })
+            Config::shared()
         } else {
             config.clone()
         };

@@ -178,7 +178,7 @@ impl Mapper<'_> {
     }
 
     fn remember(&mut self, object: &Object, key: Key) {
-        self.group.keys.0.insert((object.space(), key, object.id));
+        self.group.keys.insert(object.space(), key, object.id);
     }
 
     /// What stands for a library that a process can have only once, wherever its file is.
