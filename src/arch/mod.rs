@@ -10,7 +10,7 @@ mod tls_area;
 
 pub use cpu::*;
 pub use entry::*;
-pub use names::{NAME_REACH, NameIndex, NameReader, ShortName};
+pub use names::{NAME_REACH, NameIndex, NameReader, ShortName, rarely};
 pub use thunk_table::*;
 pub use tls_area::*;
 

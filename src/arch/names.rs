@@ -44,6 +44,7 @@ impl ShortName {
             let word = |start| unsafe { name.as_ptr().add(start).cast::<u64>().read_unaligned() };
             [word(0), word(second), word(last - second), word(last)]
         } else {
+            rarely();
             let half = |bytes: &[u8; 4]| u64::from(u32::from_ne_bytes(*bytes));
             [half(name.first_chunk()?) << 32 | half(name.last_chunk()?); 4]
         };
@@ -65,6 +66,11 @@ impl ShortName {
         )
     }
 }
+
+/// Keeps the branch that calls it out of the straight path.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}
 
 fn get<T: NameIndex>(index: &T, name: &[u8]) -> usize {
     index.find(name, hash(name), |other| name == other)

@@ -48,11 +48,8 @@ impl Scope {
     /// What the index says of the default version of `name`, if there is one and it can say.
     #[inline(always)]
     pub fn indexed(&self, name: &[u8]) -> Option<Option<NonZeroUsize>> {
-        match self.index.get()?.get(name) {
-            address if address > ASK_TABLES => Some(NonZeroUsize::new(address)),
-            0 => Some(None),
-            _ => None,
-        }
+        let address = self.index.get()?.get(name);
+        (address != ASK_TABLES).then_some(NonZeroUsize::new(address))
     }
 
     /// The calling thread's address of a symbol, from the libraries' own hash tables.

@@ -79,6 +79,7 @@ impl NameTable {
         if *d == h && *length == own.length && *a == e && *b == f && *c == g {
             *value as usize
         } else {
+            arch::rarely();
             self.otherwise
         }
     }

@@ -32,9 +32,9 @@ static WEIGHTS: [[i16; 2 * LANES]; WIDEST] = {
 pub fn vector_name_reader<T: NameIndex>(mean_length: usize) -> Option<NameReader<T>> {
     type Hash = unsafe fn(&[u8]) -> u64;
     type Get<T> = unsafe fn(&T, &[u8]) -> usize;
-    let (hash, get): (Hash, Get<T>) = match mean_length {
-        ..56 => (hash::<3>, get::<T, 3>),
-        _ => (hash::<WIDEST>, get::<T, WIDEST>),
+    let get: Get<T> = match mean_length {
+        ..56 => get::<T, 3>,
+        _ => get::<T, WIDEST>,
     };
     // SAFETY: the functions need only AVX2 and BMI, which are part of level 3.
     (super::cpuid::level() >= 3).then(|| unsafe {
@@ -45,27 +45,38 @@ pub fn vector_name_reader<T: NameIndex>(mean_length: usize) -> Option<NameReader
     })
 }
 
-#[inline]
+/// Vectors of zeros add nothing, so this is the hash whatever number of them a lookup loads.
 #[target_feature(enable = "avx2,bmi1,bmi2")]
-fn hash<const N: usize>(name: &[u8]) -> u64 {
-    Loaded::<N>::copy(name).map_or_else(|| names::hash(name), |loaded| loaded.hash())
-}
-
-#[target_feature(enable = "avx2,bmi1,bmi2")]
-fn get<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
-    let start = name.as_ptr() as usize;
-    let ends = (start + name.len()).wrapping_sub(1) ^ (start + 32 * N - 1);
-    if !Loaded::<N>::holds(name) || ends & SMALLEST_PAGE != 0 {
-        return get_unusual::<T, N>(index, name);
+fn hash(name: &[u8]) -> u64 {
+    if !Loaded::<WIDEST>::holds(name) {
+        return names::hash(name);
     }
-    // SAFETY: the loads end on the page where the name does.
-    unsafe { Loaded::<N>::new(name) }.find(index, name)
+    let mut buffer = [0; NAME_REACH + 4];
+    let copy = &mut buffer[..name.len()];
+    copy.copy_from_slice(name);
+    // SAFETY: the buffer has room for every vector.
+    unsafe { Loaded::<WIDEST>::new(copy) }.hash()
 }
 
 #[inline(never)]
 #[target_feature(enable = "avx2,bmi1,bmi2")]
-fn get_unusual<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
-    index.find(name, hash::<N>(name), |other| name == other)
+fn get<T: NameIndex, const N: usize>(index: &T, name: &[u8]) -> usize {
+    let start = name.as_ptr() as usize;
+    let ends = (start + name.len()).wrapping_sub(1) ^ (start + 32 * N - 1);
+    if Loaded::<N>::holds(name) && ends & SMALLEST_PAGE == 0 {
+        // SAFETY: the loads end on the page where the name does.
+        unsafe { Loaded::<N>::new(name) }.find(index, name)
+    } else if N < WIDEST {
+        get::<T, WIDEST>(index, name)
+    } else {
+        get_unusual(index, name)
+    }
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,bmi1,bmi2")]
+fn get_unusual<T: NameIndex>(index: &T, name: &[u8]) -> usize {
+    index.find(name, hash(name), |other| name == other)
 }
 
 /// A name in registers.
@@ -103,19 +114,6 @@ impl<const N: usize> Loaded<N> {
             tail,
             length,
         }
-    }
-
-    /// Loads a name from anywhere, unless it is too short or too long.
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn copy(name: &[u8]) -> Option<Self> {
-        Self::holds(name).then(|| {
-            let mut buffer = [0; NAME_REACH + 4];
-            let copy = &mut buffer[..name.len()];
-            copy.copy_from_slice(name);
-            // SAFETY: the buffer has room for every vector.
-            unsafe { Self::new(copy) }
-        })
     }
 
     #[inline]
