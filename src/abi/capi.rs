@@ -30,6 +30,13 @@ fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
     if flags & !HEADER_FLAGS != 0 {
         return Err(invalid("invalid mode: it has a flag that sograft.h lacks"));
     }
+    // Unlike `dlopen`, it asks for one whatever the program's libc.
+    const BINDING_MODES: c_int = 3;
+    if flags & BINDING_MODES == 0 {
+        return Err(invalid(
+            "invalid mode: it needs SOGRAFT_LAZY or SOGRAFT_NOW",
+        ));
+    }
     dlfcn::open_source(loader::program()?, Space::BASE, source, flags)
 }
 

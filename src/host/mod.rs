@@ -63,6 +63,8 @@ pub const HAS_BRIDGE: bool = cfg!(all(feature = "bridge", target_feature = "crt-
 /// Whether the system loader is in the process.
 pub const IS_DYNAMIC: bool = cfg!(all(feature = "std", not(target_feature = "crt-static")));
 
+pub const IS_MUSL: bool = cfg!(all(feature = "std", target_env = "musl"));
+
 /// The unwinder that glibc opens for itself, so that a process can have only one.
 pub const UNWINDER: &[u8] = b"libgcc_s.so.1";
 

@@ -94,10 +94,12 @@ impl Object {
                 None
             },
             image,
-            is_for_musl: dynamic
-                .dependencies
-                .iter()
-                .any(|dependency| host::is_musl(&dependency.name)),
+            is_for_musl: match kind {
+                Kind::Host { .. } => host::IS_MUSL,
+                _ => {
+                    (dynamic.dependencies.iter()).any(|dependency| host::is_musl(&dependency.name))
+                }
+            },
             dynamic,
             symbols,
             relocations,

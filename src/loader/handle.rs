@@ -63,7 +63,10 @@ impl Handle {
         let Role::Global(space) = self.role else {
             return self.scope.search(name, version);
         };
-        let query = Query::new(name, version, Purpose::Lookup);
+        let query = Query {
+            is_from_musl: self.scope.root.is_for_musl,
+            ..Query::new(name, version, Purpose::Lookup)
+        };
         let find = || {
             link::lookup(
                 &self.scope.root,
