@@ -52,10 +52,13 @@ impl Stage {
         self
     }
 
-    fn run(self, source: &str, scenario: &str) -> Finished {
+    fn command(self, source: &str, scenario: &str) -> std::process::Command {
         let stage = self.file("main.so", source, &[&format!("-DSCENARIO={scenario}")]);
-        let library = stage.scratch.join("main.so");
-        run_for(&mut stage.host.run_command(&library), 60)
+        stage.host.run_command(&stage.scratch.join("main.so"))
+    }
+
+    fn run(self, source: &str, scenario: &str) -> Finished {
+        common::run(&mut self.command(source, scenario))
     }
 
     fn passes(self, source: &str, scenario: &str) {
@@ -79,7 +82,10 @@ fn tls_models_share_variables_that_are_fresh_after_reload(host: Host) {
             stage = stage.file(&format!("{owner}/{client}.so"), "tls_client.c", &flags);
         }
     }
-    stage.passes("tls.c", "models");
+    // On AArch64 the oracle does not get all of its static TLS back from a close, and runs out.
+    let mut command = stage.command("tls.c", "models");
+    command.env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
+    assert_eq!(common::run(&mut command).success().stdout, "passed\n");
 }
 
 fn in_each_dialect(host: Host, scenario: &str) {
