@@ -52,13 +52,9 @@ impl Stage {
         self
     }
 
-    fn command(self, source: &str, scenario: &str) -> std::process::Command {
-        let stage = self.file("main.so", source, &[&format!("-DSCENARIO={scenario}")]);
-        stage.host.run_command(&stage.scratch.join("main.so"))
-    }
-
     fn run(self, source: &str, scenario: &str) -> Finished {
-        common::run(&mut self.command(source, scenario))
+        let stage = self.file("main.so", source, &[&format!("-DSCENARIO={scenario}")]);
+        common::run(&mut stage.host.run_command(&stage.scratch.join("main.so")))
     }
 
     fn passes(self, source: &str, scenario: &str) {
@@ -74,18 +70,24 @@ fn tls_models_share_variables_that_are_fresh_after_reload(host: Host) {
         ("initial", "-ftls-model=initial-exec"),
         ("descriptor", DIALECTS[1]),
     ];
+    // glibc aligns static TLS to only 32 bytes on AArch64, and refuses a library that needs more.
+    let align = match host == Host::System && cfg!(target_arch = "aarch64") {
+        true => "-DALIGN=32",
+        false => "-DALIGN=64",
+    };
     let mut stage = Stage::new(host);
     for (owner, flag) in models {
-        stage = stage.file(&format!("{owner}/libowner.so"), "tls_owner.c", &[flag]);
+        stage = stage.file(
+            &format!("{owner}/libowner.so"),
+            "tls_owner.c",
+            &[flag, align],
+        );
         for (client, flag) in models {
             let flags = [flag, "-L", owner, "-lowner", ORIGIN];
             stage = stage.file(&format!("{owner}/{client}.so"), "tls_client.c", &flags);
         }
     }
-    // On AArch64 the oracle does not get all of its static TLS back from a close, and runs out.
-    let mut command = stage.command("tls.c", "models");
-    command.env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
-    assert_eq!(common::run(&mut command).success().stdout, "passed\n");
+    stage.passes("tls.c", "models");
 }
 
 fn in_each_dialect(host: Host, scenario: &str) {
