@@ -148,6 +148,24 @@ impl Mapping {
         Ok(mapping)
     }
 
+    /// Pages that are never unmapped: one of code, which `write` fills, then `data` writable ones.
+    /// Gives the address of the first.
+    pub fn lasting_code(data: usize, write: impl FnOnce(&mut [u8])) -> Result<usize> {
+        let page = page_size();
+        let pages = Self::anonymous((1 + data) * page, 1, Access::WRITE)
+            .map_err(|errno| failed("mmap", errno))?;
+        // SAFETY: the first page is new, writable and not yet handed out.
+        unsafe {
+            write(core::slice::from_raw_parts_mut(
+                pages.start as *mut u8,
+                page,
+            ));
+            crate::arch::flush_instructions(pages.start, page);
+            pages.protect(pages.start, page, Access::EXECUTE)?;
+        }
+        Ok(pages.leak())
+    }
+
     /// Keeps `length` bytes from `head` on, and gives back the rest.
     pub fn trim(&mut self, head: usize, length: usize) -> Result<(), Errno> {
         assert!(self.supplier.is_none() && head + length <= self.length);

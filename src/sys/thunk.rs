@@ -3,7 +3,7 @@
 //! The first are built into the program. Further ones come a page at a time: identical code,
 //! followed by a page of data, so that code is written only once.
 
-use super::{Access, Mapping, Mutex, failed, page_size};
+use super::{Mapping, Mutex, page_size};
 use crate::arch::{self, THUNK_SIZE};
 use crate::error::Result;
 use core::sync::atomic::AtomicUsize;
@@ -127,17 +127,10 @@ impl Thunks {
             self.unused = built_in();
         } else if self.unused.is_empty() {
             let page = page_size();
-            let pages = Mapping::anonymous(2 * page, 1, Access::WRITE)
-                .map_err(|errno| failed("mmap", errno))?;
-            let start = pages.start();
-            // SAFETY: the first page is new, writable and not yet handed out.
-            unsafe {
-                core::slice::from_raw_parts_mut(start as *mut [u8; THUNK_SIZE], page / THUNK_SIZE)
-                    .fill(arch::thunk_code(page));
-                arch::flush_instructions(start, page);
-                pages.protect(start, page, Access::EXECUTE)?;
-            }
-            self.unused = pages.leak()..start + page;
+            let start = Mapping::lasting_code(1, |code| {
+                code.as_chunks_mut().0.fill(arch::thunk_code(page))
+            })?;
+            self.unused = start..start + page;
         }
         self.unused.start += THUNK_SIZE;
         Ok(self.unused.start - THUNK_SIZE)
