@@ -6,7 +6,7 @@ mod common;
 
 use std::fs;
 
-use common::{Finished, Host, Scratch, fixture, run_for};
+use common::{Finished, Host, Scratch, fixture};
 
 const ORIGIN: &str = "-Wl,-rpath,$ORIGIN";
 const USER: &str = "int number(void); int use(void) { return number(); }";
@@ -433,12 +433,12 @@ fn code_built_for_musl_needs_no_binding_mode() {
         let mut compiler = Command::new("musl-gcc");
         compiler.args([kind, "-fPIC", "-DSCENARIO=no_mode", "-I"]);
         compiler.args([fixture(""), fixture("dlfcn/musl.c")]);
-        run_for(compiler.arg("-o").arg(scratch.join(name)), 60).success();
+        common::run_for(compiler.arg("-o").arg(scratch.join(name)), 60).success();
     }
     scratch.c("plain.so", "int number(void) { return 7; }", &["-nostdlib"]);
     let ours = Host::StaticMusl.run_command(&scratch.join("main.so"));
     for mut command in [Command::new(scratch.join("oracle")), ours] {
-        let finished = run_for(command.current_dir(scratch.path()), 60);
+        let finished = common::run_for(command.current_dir(scratch.path()), 60);
         assert_eq!(finished.success().stdout, "passed\n");
     }
 }
