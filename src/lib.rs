@@ -52,9 +52,6 @@ cfg_if! {
 
         mod elf;
 
-        #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
-        mod bridge;
-
         mod host;
 
         mod search;

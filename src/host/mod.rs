@@ -33,26 +33,11 @@ pub use static_glibc::*;
 #[cfg(all(feature = "std", target_env = "musl"))]
 pub use {musl::*, musl_debugger::debugger_record};
 
-#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
-pub(crate) use crate::bridge;
-
-/// A dynamic host has a real libc to share, and other hosts without the feature have nothing.
-#[cfg(not(all(feature = "bridge", target_feature = "crt-static")))]
-pub mod bridge {
-    pub fn provides(_soname: &[u8]) -> bool {
-        false
-    }
-
-    pub fn find(_query: &crate::elf::Query<'_>) -> Option<usize> {
-        None
-    }
-
-    pub fn names() -> impl Iterator<Item = &'static [u8]> {
-        core::iter::empty()
-    }
-
-    pub fn prepare() {}
-}
+#[cfg_attr(
+    not(all(feature = "bridge", target_feature = "crt-static")),
+    path = "no_bridge.rs"
+)]
+pub mod bridge;
 
 use crate::elf::ProgramHeader;
 use core::ffi::{CStr, c_char, c_int, c_void};

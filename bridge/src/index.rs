@@ -1,0 +1,223 @@
+//! One hash table over adapters, host symbols and aliases, built at compile time.
+
+#![forbid(unsafe_code)]
+
+use super::ADAPTERS;
+use super::export::{Adapter, Address};
+use super::table::{ADDRESSES, ALIASES, HOST};
+use super::version::{Audience, Request};
+
+/// A name that loaded code asks for.
+pub struct Import<'a> {
+    /// The symbol's name.
+    pub name: &'a [u8],
+    /// The version that it requires.
+    pub version: Option<&'a [u8]>,
+    /// The asker was built for musl, so it wants none of the adapters.
+    pub is_from_musl: bool,
+    /// It is asked for with `dlsym`, and not by a relocation.
+    pub is_lookup: bool,
+}
+
+/// The address of a function or variable, as whoever asks expects it.
+pub fn find(query: &Import<'_>) -> Option<usize> {
+    rows_named(query.name).next()?;
+    let request = Request::new(query.version, query.is_from_musl)?;
+    answer(query.name, request).or_else(|| {
+        // A library that was not linked with libc's parts names no versions, and glibc lets its
+        // imports, though not `dlsym`, reach names that have been withdrawn.
+        let is_unlinked = matches!(request, Request::Plain) && !query.is_lookup;
+        is_unlinked.then(|| answer(query.name, Request::OLDEST))?
+    })
+}
+
+fn answer(name: &[u8], request: Request) -> Option<usize> {
+    let native = matches!(request, Request::Musl);
+    let mut rows = rows_named(name).filter(|row| row.audience.includes(request));
+    // Adapters come first in a chain, so the last row is musl's own if it has one.
+    let row = if native { rows.last() } else { rows.next() }?;
+    let address = match row.target {
+        Target::Adapter(index) => ADAPTER_ADDRESSES[usize::from(index)],
+        Target::Host(index) => ADDRESSES[usize::from(index)],
+        // The target may be a name that only musl has.
+        Target::Alias(target) => {
+            let plain = (!native).then(|| answer(target.bytes(), Request::Plain));
+            return plain
+                .flatten()
+                .or_else(|| answer(target.bytes(), Request::Musl));
+        }
+    };
+    (!address.0.is_null()).then(|| address.0.expose_provenance())
+}
+
+/// Every name that [`find`] can answer, each once.
+pub fn names() -> impl Iterator<Item = &'static [u8]> {
+    let is_first = |row: &&Row| {
+        rows_named(row.name.bytes())
+            .next()
+            .is_some_and(|first| core::ptr::eq(first, *row))
+    };
+    INDEX
+        .rows
+        .iter()
+        .filter(is_first)
+        .map(|row| row.name.bytes())
+}
+
+/// The rows for `name`, in the order in which they were added.
+fn rows_named(name: &[u8]) -> impl Iterator<Item = &'static Row> {
+    (home_slot(name)..)
+        .map(|slot| INDEX.slots[slot % SLOTS])
+        .take_while(|&row| row != VACANT)
+        .map(|row| &INDEX.rows[usize::from(row)])
+        .filter(move |row| usize::from(row.name.len) == name.len() && row.name.bytes() == name)
+}
+
+/// Hashes the length and both ends, so a long C++ name costs no more than a short one.
+const fn home_slot(name: &[u8]) -> usize {
+    let (head, tail) = if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {
+        (u64::from_le_bytes(*head), u64::from_le_bytes(*tail))
+    } else if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {
+        (
+            u32::from_le_bytes(*head) as u64,
+            u32::from_le_bytes(*tail) as u64,
+        )
+    } else if let [first, .., last] = name {
+        (*first as u64 | (name[1] as u64) << 8, *last as u64)
+    } else {
+        (0, 0)
+    };
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = (head ^ name.len() as u64).wrapping_mul(ODD).rotate_left(32) ^ tail;
+    (mixed.wrapping_mul(ODD) >> (64 - SLOTS.ilog2())) as usize
+}
+
+/// A span of [`Index::text`]. Unlike a `&str` it needs no relocation at start-up.
+#[derive(Clone, Copy)]
+struct Name {
+    start: u16,
+    len: u8,
+}
+
+impl Name {
+    fn bytes(self) -> &'static [u8] {
+        &INDEX.text[usize::from(self.start)..][..usize::from(self.len)]
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    Adapter(u16),
+    Host(u16),
+    Alias(Name),
+}
+
+#[derive(Clone, Copy)]
+struct Row {
+    name: Name,
+    audience: Audience,
+    target: Target,
+}
+
+const VACANT: u16 = u16::MAX;
+const ROWS: usize = FLAT.len() + HOST.len() + ALIASES.len();
+/// At most half full, so most misses end at their first slot.
+const SLOTS: usize = (ROWS * 2).next_power_of_two();
+
+/// Runs `$body` with `$item` bound to each element in turn; `for` is not allowed in constants.
+macro_rules! each {
+    ($index:ident, $item:pat in $list:expr => $body:expr) => {{
+        let (list, mut $index) = ($list, 0);
+        while $index < list.len() {
+            let $item = list[$index];
+            $body;
+            $index += 1;
+        }
+    }};
+}
+
+const ADAPTER_COUNT: usize = {
+    let mut count = 0;
+    each!(i, group in ADAPTERS => each!(j, file in group => count += file.len()));
+    count
+};
+
+const FLAT: &[Adapter] = &{
+    let (mut flat, mut count) = ([ADAPTERS[0][0][0]; ADAPTER_COUNT], 0);
+    each!(i, group in ADAPTERS => each!(j, file in group => each!(k, adapter in file => {
+        flat[count] = adapter;
+        count += 1;
+    })));
+    flat
+};
+
+static ADAPTER_ADDRESSES: [Address; ADAPTER_COUNT] = {
+    let mut addresses = [Address(core::ptr::null()); ADAPTER_COUNT];
+    each!(i, adapter in FLAT => addresses[i] = adapter.address);
+    addresses
+};
+
+const TEXT: usize = {
+    let mut bytes = 0;
+    each!(i, adapter in FLAT => bytes += adapter.name.len());
+    each!(i, (name, _) in HOST => bytes += name.len());
+    each!(i, (name, _, target) in ALIASES => bytes += name.len() + target.len());
+    assert!(bytes <= u16::MAX as usize);
+    bytes
+};
+
+struct Index {
+    slots: [u16; SLOTS],
+    rows: [Row; ROWS],
+    text: [u8; TEXT],
+    rows_used: usize,
+    text_used: usize,
+}
+
+impl Index {
+    const fn intern(&mut self, name: &str) -> Name {
+        let start = self.text_used;
+        each!(i, byte in name.as_bytes() => self.text[start + i] = byte);
+        self.text_used += name.len();
+        Name {
+            start: start as u16,
+            len: name.len() as u8,
+        }
+    }
+
+    const fn add(&mut self, name: &str, audience: Audience, target: Target) {
+        let mut slot = home_slot(name.as_bytes());
+        while self.slots[slot] != VACANT {
+            slot = (slot + 1) % SLOTS;
+        }
+        self.slots[slot] = self.rows_used as u16;
+        self.rows[self.rows_used] = Row {
+            name: self.intern(name),
+            audience,
+            target,
+        };
+        self.rows_used += 1;
+    }
+}
+
+static INDEX: Index = {
+    let name = Name { start: 0, len: 0 };
+    let mut index = Index {
+        slots: [VACANT; SLOTS],
+        rows: [Row {
+            name,
+            audience: Audience::Musl,
+            target: Target::Host(0),
+        }; ROWS],
+        text: [0; TEXT],
+        rows_used: 0,
+        text_used: 0,
+    };
+    each!(i, it in FLAT => index.add(it.name, it.audience, Target::Adapter(i as u16)));
+    each!(i, (name, audience) in HOST => index.add(name, audience, Target::Host(i as u16)));
+    each!(i, (name, audience, target) in ALIASES => {
+        let target = index.intern(target);
+        index.add(name, audience, Target::Alias(target));
+    });
+    index
+};

@@ -1,0 +1,102 @@
+//! The libc bridge: in a static program, serves loaded code's libc imports from the program's own
+//! libc, so that there is one heap, one `errno`, one set of `FILE`s and one kind of thread.
+//!
+//! This crate knows nothing of the loader, and has no stable interface. Programs get it through
+//! sograft's feature `bridge`.
+//!
+//! A name is answered by an adapter written in Rust or by a row of the generated table
+//! (`scripts/gen-bridge`), which holds the host's own functions and their other names.
+//! Adapters are in `releases` if every host needs them, and else in `static_glibc` or `musl`.
+//!
+//! # Safety
+//!
+//! An adapter is called only by loaded code, in place of the C function whose name it bears, and
+//! **its caller keeps that function's contract**: pointers are valid for what the function reads
+//! and writes, strings are terminated, and variable arguments match their format. A parameter that
+//! C requires to be non-null may be a reference. An `unsafe fn` that is not an adapter receives
+//! those same arguments, unless its own `# Safety` section asks for more.
+//!
+//! That one reason covers most lines of an adapter, so the three modules of adapters allow
+//! `unsafe_op_in_unsafe_fn`. Whatever rests on more, such as a layout private to libc, a
+//! `transmute` or a `static mut`, has its own `SAFETY` comment. Parsing and arithmetic are safe.
+
+// A dynamic program has a real libc to share.
+#![cfg_attr(
+    not(all(target_os = "linux", target_feature = "crt-static")),
+    allow(missing_docs)
+)]
+#![cfg(all(target_os = "linux", target_feature = "crt-static"))]
+
+extern crate alloc;
+
+#[macro_use]
+mod export;
+
+mod abort;
+mod c_text;
+mod errno;
+mod index;
+mod libmvec;
+mod releases;
+mod version;
+
+#[cfg(target_env = "musl")]
+mod musl;
+#[cfg(target_env = "gnu")]
+mod static_glibc;
+
+#[cfg_attr(target_env = "musl", path = "tables/x86_64_musl.rs")]
+#[cfg_attr(
+    all(target_env = "gnu", target_arch = "x86_64"),
+    path = "tables/x86_64_glibc.rs"
+)]
+#[cfg_attr(
+    all(target_env = "gnu", target_arch = "aarch64"),
+    path = "tables/aarch64_glibc.rs"
+)]
+mod table;
+
+pub use index::{Import, find, names};
+
+/// Every adapter. Where two answer the same request, the earlier one wins.
+const ADAPTERS: &[&[&[export::Adapter]]] = &[
+    releases::EXPORTS,
+    &[libmvec::EXPORTS],
+    #[cfg(target_env = "gnu")]
+    static_glibc::ALL_EXPORTS,
+    #[cfg(target_env = "musl")]
+    musl::EXPORTS,
+];
+
+/// Whether the bridge stands in for the library with this SONAME.
+///
+/// `libmvec` and `libBrokenLocale` are parts of glibc too, but load like any other library.
+/// `libnsl` cannot, and is here because old builds list it without importing anything from it.
+pub fn provides(soname: &[u8]) -> bool {
+    let part_of_glibc = matches!(
+        soname,
+        b"libc.so.6"
+            | b"libm.so.6"
+            | b"libdl.so.2"
+            | b"libpthread.so.0"
+            | b"librt.so.1"
+            | b"libresolv.so.2"
+            | b"libutil.so.1"
+            | b"libanl.so.1"
+            | b"libnsl.so.1"
+            | b"ld-linux-x86-64.so.2"
+            | b"ld-linux-aarch64.so.1"
+    );
+    let musl = matches!(
+        soname,
+        b"libc.so" | b"libc.musl-x86_64.so.1" | b"ld-musl-x86_64.so.1"
+    );
+    part_of_glibc || (cfg!(target_env = "musl") && musl)
+}
+
+/// Gives the bridge's variables their run-time values. Call once, before the first load.
+pub fn prepare() {
+    releases::prepare();
+    #[cfg(target_env = "musl")]
+    musl::prepare();
+}
