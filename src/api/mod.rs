@@ -4,6 +4,8 @@ pub(crate) mod binder;
 mod bundle;
 mod candidates;
 mod library;
+#[cfg(all(doctest, feature = "std"))]
+mod lifetimes;
 mod location;
 mod macros;
 mod name;
