@@ -58,10 +58,10 @@ fn compare(arguments: &[String]) -> ExitCode {
     let contenders = contenders();
     let jobs = JOBS.iter().filter(|job| wanted.contains(&job.name));
     let results: Vec<Measured> = jobs.map(|job| measure(job, &contenders)).collect();
-    let tables = report::markdown(&results);
-    print!("{tables}");
+    print!("{}", report::in_full(&results));
     if let Some(directory) = env::var_os("BENCH_DOCS").filter(|_| wanted == known) {
-        update_docs(directory.as_ref(), &tables, &chart::svg(&results));
+        let summary = report::summary(&results);
+        update_docs(directory.as_ref(), &summary, &chart::svg(&results));
     }
 
     // A missed target is a result, and so is a rival's failure. One of these two is a fault.
@@ -70,14 +70,14 @@ fn compare(arguments: &[String]) -> ExitCode {
     ExitCode::from(u8::from(is_faulty))
 }
 
-fn update_docs(directory: &Path, tables: &str, chart: &str) {
+fn update_docs(directory: &Path, summary: &str, chart: &str) {
     const BEGIN: &str = "<!-- begin: written by scripts/bench -->";
     const END: &str = "<!-- end: written by scripts/bench -->";
     let path = directory.join("performance.md");
     let page = fs::read_to_string(&path).unwrap();
     let (before, rest) = page.split_once(BEGIN).expect(BEGIN);
     let (_, after) = rest.split_once(END).expect(END);
-    fs::write(path, format!("{before}{BEGIN}\n\n{tables}\n{END}{after}")).unwrap();
+    fs::write(path, format!("{before}{BEGIN}\n\n{summary}\n{END}{after}")).unwrap();
     fs::write(directory.join("benchmark.svg"), chart).unwrap();
 }
 

@@ -7,14 +7,25 @@ use crate::sample::{GLIBC, SOGRAFT};
 use std::collections::BTreeMap;
 use std::fs;
 
-pub fn markdown(results: &[Measured]) -> String {
-    let mut sections = vec![("Targets".to_owned(), targets(results))];
+type Section = (&'static str, String);
+
+/// What the manual keeps.
+pub fn summary(results: &[Measured]) -> String {
+    markdown(vec![("Targets", targets(results)), ("Machine", machine())])
+}
+
+pub fn in_full(results: &[Measured]) -> String {
+    let mut sections = vec![("Targets", targets(results))];
     for figures in results.iter().flat_map(Measured::figures) {
-        sections.push((figures.row.title.to_owned(), details(figures)));
+        sections.push((figures.row.title, details(figures)));
     }
-    sections.push(("Failures".to_owned(), failures(results)));
-    sections.push(("Libraries".to_owned(), libraries()));
-    sections.push(("Machine".to_owned(), machine()));
+    sections.push(("Failures", failures(results)));
+    sections.push(("Libraries", libraries()));
+    sections.push(("Machine", machine()));
+    markdown(sections)
+}
+
+fn markdown(mut sections: Vec<Section>) -> String {
     sections.retain(|(_, body)| !body.is_empty());
     let sections = sections
         .iter()
