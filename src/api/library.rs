@@ -57,7 +57,7 @@ impl Library {
     }
 
     /// Finds a function or variable in the library or, breadth first, its dependencies.
-    /// A hit takes no lock and does not allocate.
+    /// A hit costs what [`address`](Self::address) does, and a miss also allocates its error.
     ///
     /// `T` is the type of the symbol's address: a function pointer, or `*mut U` for a variable.
     /// For a thread-local variable that is the calling thread's.
@@ -94,7 +94,14 @@ impl Library {
             .ok_or_else(|| self.not_found(name.as_name(), Some(version.as_name())))
     }
 
-    /// The address of a symbol, found as by [`sym`](Self::sym). Neither a hit nor a miss allocates.
+    /// The address of a symbol, found as by [`sym`](Self::sym).
+    ///
+    /// Hit or miss, it takes no lock and does not allocate, except that:
+    ///
+    /// - one lookup on a much-used handle builds an index, in memory that it maps;
+    /// - a thread's first lookup of a thread-local variable takes a lock, and may map memory;
+    /// - a handle for a global scope, such as [`this`](Self::this), may do both on a miss, to see
+    ///   what the host has loaded since, and for a `dl*` function that sograft serves.
     #[inline(always)]
     pub fn address(&self, name: impl Name) -> Option<NonNull<c_void>> {
         self.find(name.as_name())
