@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use clap::{Args, Parser, ValueEnum};
 use sograft::Options;
 
+use crate::stubs::plain_word;
+
 /// Load, run and diagnose ELF shared objects without the system's loader.
 #[derive(Parser)]
 #[command(
     name = "sograft",
     version,
     after_help = "\
-check, tree, explain and inspect run no code from the file. The other verbs do.
+check, tree, explain, inspect and stubs run no code from the file. The other verbs do.
 
 Examples:
   sograft call libz.so.1 zlibVersion --returns str
@@ -82,6 +84,16 @@ Examples:
   sograft trace libcurl.so.4
   sograft trace --chrome curl.json libcurl.so.4")]
     Trace(Trace),
+
+    /// Write a static archive whose functions open a shared library at first use
+    #[command(after_help = "\
+For libz.so.1 it writes DIR/libz.a and DIR/z.pc. A program links with them as it would with the
+library, and needs the library only when it calls it.
+
+Examples:
+  sograft stubs libz.so.1 -o stubs
+  sograft stubs libasound.so.2 -o stubs --package alsa")]
+    Stubs(Stubs),
 }
 
 /// Where libraries are looked for.
@@ -233,4 +245,21 @@ pub struct Trace {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Stubs {
+    #[command(flatten)]
+    pub search: Search,
+    /// A library's name or path
+    pub lib: OsString,
+    /// The directory to write to; it is created if need be
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Write NAME.pc too, for a build that asks pkg-config for NAME; may be repeated
+    #[arg(long = "package", value_name = "NAME", value_parser = plain_word)]
+    pub packages: Vec<String>,
+    /// The version that pkg-config reports [default: what follows .so. in the SONAME]
+    #[arg(long, value_name = "VERSION", value_parser = plain_word)]
+    pub package_version: Option<String>,
 }

@@ -17,6 +17,7 @@ mod inspect;
 mod output;
 #[allow(unsafe_code)]
 mod run;
+mod stubs;
 mod survey;
 mod text;
 mod trace;
@@ -54,6 +55,7 @@ unsafe extern "C" fn main(argc: c_int, argv: *mut *mut c_char, envp: *mut *mut c
         Verb::Explain(explain) => explain::explain(&explain),
         Verb::Inspect(inspect) => inspect::inspect(&inspect),
         Verb::Trace(trace) => trace::trace(&trace),
+        Verb::Stubs(stubs) => stubs::stubs(&stubs),
     };
     // Returning from here is a call of C's `exit`.
     outcome.unwrap_or_else(|error| {

@@ -15,6 +15,10 @@ use serde::{Serialize, Serializer};
 pub struct Text(Vec<u8>);
 
 impl Text {
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub fn as_path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }

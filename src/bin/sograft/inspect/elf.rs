@@ -69,6 +69,11 @@ fn needed_versions(tables: &Tables<'_>) -> Vec<Needed> {
 }
 
 fn exports(tables: &Tables<'_>) -> Vec<Export> {
+    Vec::from_iter(definitions(tables).into_iter().map(|(_, export)| export))
+}
+
+/// Each export, with its entry in the symbol table.
+pub fn definitions(tables: &Tables<'_>) -> Vec<(Sym, Export)> {
     let (elf, versions) = (&tables.elf, defined_versions(tables));
     let export = |(index, symbol): (usize, Sym)| {
         let is_defined = symbol.st_shndx != SHN_UNDEF as usize && symbol.st_bind() != STB_LOCAL;
@@ -88,7 +93,7 @@ fn exports(tables: &Tables<'_>) -> Vec<Export> {
             _ => "untyped",
         });
         // GNU ld adds a symbol for each version's own name.
-        Some(export).filter(|export| export.version.as_ref() != Some(&export.name))
+        (export.version.as_ref() != Some(&export.name)).then_some((symbol, export))
     };
     elf.dynsyms.iter().enumerate().filter_map(export).collect()
 }

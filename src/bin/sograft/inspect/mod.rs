@@ -64,9 +64,9 @@ pub struct Export {
     demangled: Option<Text>,
     /// Only ELF says what a symbol is.
     kind: Option<&'static str>,
-    version: Option<Text>,
+    pub version: Option<Text>,
     /// Whether only a lookup that names the version finds it.
-    hidden: bool,
+    pub hidden: bool,
 }
 
 impl Export {
