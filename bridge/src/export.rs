@@ -1,8 +1,9 @@
-//! How adapters and generated tables declare what they define.
+//! How adapters declare what they define.
 
 use super::version::Audience;
 
-/// The glibc release whose interface the tables describe.
+/// The glibc release that the bridge claims to be. Names and versions that later releases added are
+/// served too, to the importers that ask for them by version.
 pub(super) const KNOWN_GLIBC: &str = "2.36";
 
 /// A function or variable written in Rust that stands in for a C one.
@@ -52,43 +53,20 @@ macro_rules! exports {
     };
 }
 
-/// Defines a generated table: `HOST` lists the host's symbols, `ADDRESSES` holds their addresses in
-/// the same order, and `ALIASES` gives other names for those symbols or for adapters.
-///
-/// The addresses are written in assembly because a Rust declaration would need each symbol's true
-/// type. The references are strong, since a weak one pulls nothing out of `libc.a`.
-macro_rules! table {
-    (
-        syntax($($syntax:ident)?)
-        host { $($name:literal $audience:ident $(($release:literal))?,)* }
-        aliases { $($alias:literal $alias_audience:ident $(($since:literal))? = $target:literal,)* }
-    ) => {
-        use super::export::Address;
-        use super::version::Audience;
-
-        pub(super) const HOST: &[(&str, Audience)] =
-            &[$(($name, Audience::$audience $(($release))?)),*];
-
-        pub(super) const ALIASES: &[(&str, Audience, &str)] =
-            &[$(($alias, Audience::$alias_audience $(($since))?, $target)),*];
-
-        core::arch::global_asm!(
-            ".pushsection .data.rel.ro.sograft_bridge, \"aw\"",
-            ".balign 8",
-            ".globl sograft_bridge_addresses",
-            ".hidden sograft_bridge_addresses",
-            "sograft_bridge_addresses:",
-            concat!($(".quad ", $name, "\n"),*),
-            ".popsection",
-            options($($syntax)?),
-        );
-
-        // SAFETY: the label above holds one word for each row, never written after start-up.
-        unsafe extern "C" {
-            #[link_name = "sograft_bridge_addresses"]
-            pub(super) safe static ADDRESSES: [Address; HOST.len()];
-        }
+/// Defines a file's `LATER`: adapters for the versions that came after [`KNOWN_GLIBC`]. Each answers
+/// only imports of that very version, since others mean an older ABI, or a library's own function
+/// of the same name. `scripts/gen-bridge` checks these lists against glibc.
+macro_rules! later_exports {
+    ($($release:literal: $($name:ident $(= $function:path)?),*;)*) => {
+        pub(crate) const LATER: &[crate::export::Adapter] = &[$($(
+            crate::export::Adapter::new(
+                stringify!($name),
+                crate::version::Audience::later($release),
+                later_exports!(@first $($function,)? $name) as *const (),
+            ),
+        )*)*];
     };
+    (@first $first:path $(, $second:path)?) => { $first };
 }
 
 /// Defines adapters that hand their arguments to the kernel, unused registers along with them.

@@ -4,7 +4,7 @@
 
 use super::ADAPTERS;
 use super::export::{Adapter, Address};
-use super::table::{ADDRESSES, ALIASES, HOST};
+use super::table::{ADDRESSES, ALIASES, HOST, OPTIONAL};
 use super::version::{Audience, Request};
 
 /// A name that loaded code asks for.
@@ -33,7 +33,7 @@ pub fn find(query: &Import<'_>) -> Option<usize> {
 
 fn answer(name: &[u8], request: Request) -> Option<usize> {
     let native = matches!(request, Request::Musl);
-    let mut rows = rows_named(name).filter(|row| row.audience.includes(request));
+    let mut rows = rows_named(name).filter(|row| row.audience.includes(request) && row.is_linked());
     // Adapters come first in a chain, so the last row is musl's own if it has one.
     let row = if native { rows.last() } else { rows.next() }?;
     let address = match row.target {
@@ -48,6 +48,12 @@ fn answer(name: &[u8], request: Request) -> Option<usize> {
         }
     };
     (!address.0.is_null()).then(|| address.0.expose_provenance())
+}
+
+/// What a library built for glibc gets under `name`, for an adapter that builds on another.
+pub(super) fn served(name: &str) -> *const () {
+    let address = answer(name.as_bytes(), Request::Plain).expect("a name that the bridge serves");
+    core::ptr::with_exposed_provenance(address)
 }
 
 /// Every name that [`find`] can answer, each once.
@@ -94,14 +100,15 @@ const fn home_slot(name: &[u8]) -> usize {
 
 /// A span of [`Index::text`]. Unlike a `&str` it needs no relocation at start-up.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed)]
 struct Name {
-    start: u16,
+    start: u32,
     len: u8,
 }
 
 impl Name {
     fn bytes(self) -> &'static [u8] {
-        &INDEX.text[usize::from(self.start)..][..usize::from(self.len)]
+        &INDEX.text[self.start as usize..][..usize::from(self.len)]
     }
 }
 
@@ -119,8 +126,15 @@ struct Row {
     target: Target,
 }
 
+impl Row {
+    /// False for an optional symbol that this program lacks, so that an adapter answers.
+    fn is_linked(&self) -> bool {
+        !matches!(self.target, Target::Host(index) if ADDRESSES[usize::from(index)].0.is_null())
+    }
+}
+
 const VACANT: u16 = u16::MAX;
-const ROWS: usize = FLAT.len() + HOST.len() + ALIASES.len();
+const ROWS: usize = OPTIONAL.len() + FLAT.len() + HOST.len() + ALIASES.len();
 /// At most half full, so most misses end at their first slot.
 const SLOTS: usize = (ROWS * 2).next_power_of_two();
 
@@ -159,10 +173,10 @@ static ADAPTER_ADDRESSES: [Address; ADAPTER_COUNT] = {
 
 const TEXT: usize = {
     let mut bytes = 0;
+    each!(i, (name, _) in OPTIONAL => bytes += name.len());
     each!(i, adapter in FLAT => bytes += adapter.name.len());
     each!(i, (name, _) in HOST => bytes += name.len());
     each!(i, (name, _, target) in ALIASES => bytes += name.len() + target.len());
-    assert!(bytes <= u16::MAX as usize);
     bytes
 };
 
@@ -180,7 +194,7 @@ impl Index {
         each!(i, byte in name.as_bytes() => self.text[start + i] = byte);
         self.text_used += name.len();
         Name {
-            start: start as u16,
+            start: start as u32,
             len: name.len() as u8,
         }
     }
@@ -213,8 +227,11 @@ static INDEX: Index = {
         rows_used: 0,
         text_used: 0,
     };
+    each!(i, (name, audience) in OPTIONAL => index.add(name, audience, Target::Host(i as u16)));
     each!(i, it in FLAT => index.add(it.name, it.audience, Target::Adapter(i as u16)));
-    each!(i, (name, audience) in HOST => index.add(name, audience, Target::Host(i as u16)));
+    each!(i, (name, audience) in HOST => {
+        index.add(name, audience, Target::Host((OPTIONAL.len() + i) as u16));
+    });
     each!(i, (name, audience, target) in ALIASES => {
         let target = index.intern(target);
         index.add(name, audience, Target::Alias(target));

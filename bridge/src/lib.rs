@@ -35,9 +35,11 @@ mod export;
 mod abort;
 mod c_text;
 mod errno;
+mod heap_reports;
 mod index;
 mod libmvec;
 mod releases;
+mod table;
 mod version;
 
 #[cfg(target_env = "musl")]
@@ -45,23 +47,12 @@ mod musl;
 #[cfg(target_env = "gnu")]
 mod static_glibc;
 
-#[cfg_attr(target_env = "musl", path = "tables/x86_64_musl.rs")]
-#[cfg_attr(
-    all(target_env = "gnu", target_arch = "x86_64"),
-    path = "tables/x86_64_glibc.rs"
-)]
-#[cfg_attr(
-    all(target_env = "gnu", target_arch = "aarch64"),
-    path = "tables/aarch64_glibc.rs"
-)]
-mod table;
-
 pub use index::{Import, find, names};
 
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[
     releases::EXPORTS,
-    &[libmvec::EXPORTS],
+    &[heap_reports::EXPORTS, libmvec::EXPORTS],
     #[cfg(target_env = "gnu")]
     static_glibc::ALL_EXPORTS,
     #[cfg(target_env = "musl")]

@@ -3,6 +3,8 @@
 // The callers of adapters keep the C functions' contracts: see "Safety" in the parent module.
 #![allow(unsafe_op_in_unsafe_fn)]
 
+mod heap;
+
 use core::ffi::{c_char, c_int};
 
 use libc::{locale_t, nl_item};
@@ -14,7 +16,7 @@ use super::version::Audience;
 #[link(name = "resolv", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
-pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[EXPORTS, OLD, PRIVATE];
+pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[EXPORTS, OLD, PRIVATE, heap::EXPORTS];
 
 exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
 

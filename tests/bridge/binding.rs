@@ -117,7 +117,7 @@ fn every_alias_in_the_table_is_bound(host: Host) {
         "glibc"
     };
     let table =
-        fs::read_to_string(repository(&format!("bridge/src/tables/x86_64_{libc}.rs"))).unwrap();
+        fs::read_to_string(repository(&format!("bridge/tables/src/x86_64_{libc}.rs"))).unwrap();
     let mut versions = BTreeMap::<String, Vec<&str>>::new();
     for row in table.lines().filter(|row| row.contains(" = ")) {
         let quoted: Vec<&str> = row.split('"').skip(1).step_by(2).collect();

@@ -3,6 +3,8 @@
 
 // The callers of adapters keep the C functions' contracts: see "Safety" in the parent module.
 #![allow(unsafe_op_in_unsafe_fn)]
+// Adapters bear the names of the C functions and variables that they stand in for.
+#![allow(non_snake_case, non_upper_case_globals)]
 
 // glibc's AArch64 port begins at 2.17.
 #[cfg(target_arch = "x86_64")]
@@ -22,5 +24,5 @@ pub(super) const EXPORTS: &[&[Adapter]] = &[
     before_2_34::EXPORTS,
     since_2_35::EXPORTS,
     since_2_38::EXPORTS,
-    since_2_41::EXPORTS,
+    since_2_41::LATER,
 ];

@@ -10,8 +10,15 @@ exports! {
     __memcmpeq arc4random arc4random_buf arc4random_uniform epoll_pwait2 fsconfig fsmount fsopen
     fspick mount_setattr move_mount open_tree pidfd_getfd pidfd_open pidfd_send_signal
     process_madvise process_mrelease fmaximum fmaximumf fmaximum_num fmaximum_numf fminimum
-    fminimumf fminimum_num fminimum_numf
+    fminimumf fminimum_num fminimum_numf;
+    __rseq_flags __rseq_offset __rseq_size
 }
+
+// A size of zero says that libc has registered no area for restartable sequences, so a library may
+// register its own. A static glibc that does register one answers with its own variables.
+static __rseq_size: u32 = 0;
+static __rseq_offset: isize = 0;
+static __rseq_flags: u32 = 0;
 
 system_calls! {
     epoll_pwait2 = libc::SYS_epoll_pwait2,

@@ -6,27 +6,14 @@ use libc::{AF_INET, AF_INET6, CBAUD, socklen_t, speed_t, termios};
 
 use crate::abort::fits;
 use crate::errno::fail;
-use crate::export::Adapter;
-use crate::version::Audience;
 
-/// Answers only imports of that very version. Others mean an older ABI, or a library's own name.
-const fn later(release: &str, name: &'static str, address: *const ()) -> Adapter {
-    Adapter::new(name, Audience::later(release), address)
+later_exports! {
+    "2.41": sched_getattr, sched_setattr;
+    "2.42": __inet_ntop_chk = inet_ntop_checked, __inet_pton_chk = inet_pton_checked,
+        cfgetispeed = speed, cfgetospeed = speed, cfsetispeed = set_input_speed,
+        cfsetospeed = set_speed, cfsetspeed = set_speed;
+    "2.43": openat2;
 }
-
-pub(super) const EXPORTS: &[Adapter] = &[
-    later("2.41", "sched_getattr", sched_getattr as _),
-    later("2.41", "sched_setattr", sched_setattr as _),
-    later("2.42", "__inet_ntop_chk", inet_ntop_checked as _),
-    later("2.42", "__inet_pton_chk", inet_pton_checked as _),
-    // The host's `tcsetattr` gives a line one speed, for both directions.
-    later("2.42", "cfgetispeed", speed as _),
-    later("2.42", "cfgetospeed", speed as _),
-    later("2.42", "cfsetispeed", set_input_speed as _),
-    later("2.42", "cfsetospeed", set_speed as _),
-    later("2.42", "cfsetspeed", set_speed as _),
-    later("2.43", "openat2", openat2 as _),
-];
 
 system_calls! {
     openat2 = libc::SYS_openat2,
