@@ -26,7 +26,6 @@ pub(super) unsafe fn wide<'a>(text: *const wchar_t) -> &'a [wchar_t] {
 ///
 /// # Safety
 /// `list` is null, or a null-terminated array of C strings that all outlive `'a`.
-#[cfg(target_arch = "x86_64")]
 pub(super) unsafe fn strings<'a>(
     list: *const *mut c_char,
 ) -> impl Iterator<Item = &'a [u8]> + Clone {

@@ -73,8 +73,7 @@ macro_rules! later_exports {
 macro_rules! system_calls {
     ($($name:ident = $number:expr,)*) => {$(
         unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize, e: usize) -> i64 {
-            // `epoll_pwait2` alone has a sixth argument, the size of the kernel's signal set.
-            libc::syscall($number, a, b, c, d, e, 8usize)
+            libc::syscall($number, a, b, c, d, e)
         }
     )*};
 }

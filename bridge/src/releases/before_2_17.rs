@@ -7,7 +7,6 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use libc::{cpu_set_t, pid_t, pthread_cond_t, pthread_mutex_t, pthread_t, timespec};
 
-use crate::c_text::strings;
 use crate::errno::fail;
 use crate::export::{Adapter, until};
 
@@ -21,8 +20,6 @@ pub(super) const EXPORTS: &[Adapter] = &[
     until("2.2.5", "pthread_cond_broadcast", cond_broadcast as _),
     until("2.2.5", "pthread_cond_wait", cond_wait as _),
     until("2.2.5", "pthread_cond_timedwait", cond_timedwait as _),
-    until("2.2.5", "posix_spawn", spawn::<false> as _),
-    until("2.2.5", "posix_spawnp", spawn::<true> as _),
     until("2.3.3", "sched_getaffinity", sched_getaffinity as _),
     until("2.3.3", "sched_setaffinity", sched_setaffinity as _),
     until("2.3.3", "pthread_getaffinity_np", pthread_getaffinity as _),
@@ -106,42 +103,6 @@ unsafe extern "C-unwind" fn cond_timedwait(
     with_cond(old, |cond| {
         libc::pthread_cond_timedwait(cond, mutex, deadline)
     })
-}
-
-type Strings = *const *mut c_char;
-
-/// The first `posix_spawn` and `posix_spawnp` hand a file that is not a program to the shell.
-unsafe extern "C" fn spawn<const SEARCH: bool>(
-    pid: *mut pid_t,
-    file: *const c_char,
-    actions: *const libc::posix_spawn_file_actions_t,
-    attr: *const libc::posix_spawnattr_t,
-    argv: Strings,
-    envp: Strings,
-) -> c_int {
-    let spawn = if SEARCH {
-        libc::posix_spawnp
-    } else {
-        libc::posix_spawn
-    };
-    let status = spawn(pid, file, actions, attr, argv, envp);
-    if status != libc::ENOEXEC {
-        return status;
-    }
-    let shell = c"/bin/sh".as_ptr();
-    let mut words = alloc::vec![shell.cast_mut()];
-    if SEARCH {
-        // Lets the shell repeat the search of PATH.
-        words.extend([c"-c", c"exec \"$0\" \"$@\""].map(|word| word.as_ptr().cast_mut()));
-    }
-    words.push(file.cast_mut());
-    words.extend(
-        strings(argv)
-            .skip(1)
-            .map(|word| word.as_ptr().cast_mut().cast()),
-    );
-    words.push(null_mut());
-    libc::posix_spawn(pid, shell, actions, attr, words.as_ptr(), envp)
 }
 
 // The first affinity functions had no size argument.

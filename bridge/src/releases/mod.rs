@@ -10,9 +10,14 @@
 #[cfg(target_arch = "x86_64")]
 mod before_2_17;
 mod before_2_34;
+mod char8;
+mod first_fmemopen;
+mod line_speed;
 mod since_2_35;
 mod since_2_38;
 mod since_2_41;
+mod spawn;
+mod stdbit;
 
 use super::export::Adapter;
 
@@ -22,7 +27,15 @@ pub(super) const EXPORTS: &[&[Adapter]] = &[
     #[cfg(target_arch = "x86_64")]
     before_2_17::EXPORTS,
     before_2_34::EXPORTS,
+    char8::EXPORTS,
+    first_fmemopen::EXPORTS,
+    line_speed::EXPORTS,
+    line_speed::LATER,
     since_2_35::EXPORTS,
     since_2_38::EXPORTS,
     since_2_41::LATER,
+    spawn::OLD,
+    spawn::EXPORTS,
+    spawn::LATER,
+    stdbit::EXPORTS,
 ];

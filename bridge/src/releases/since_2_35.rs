@@ -1,6 +1,8 @@
 //! Names from glibc 2.35 and 2.36. They are written here, not linked, so that a program still
 //! builds against the `libc.a` of glibc 2.34.
 
+use core::ffi::c_int;
+
 use libc::memcmp as __memcmpeq;
 
 use crate::abort::fatal;
@@ -21,7 +23,6 @@ static __rseq_offset: isize = 0;
 static __rseq_flags: u32 = 0;
 
 system_calls! {
-    epoll_pwait2 = libc::SYS_epoll_pwait2,
     fsconfig = libc::SYS_fsconfig,
     fsmount = libc::SYS_fsmount,
     fsopen = libc::SYS_fsopen,
@@ -34,6 +35,38 @@ system_calls! {
     pidfd_send_signal = libc::SYS_pidfd_send_signal,
     process_madvise = libc::SYS_process_madvise,
     process_mrelease = libc::SYS_process_mrelease,
+}
+
+/// A cancellation point, made as glibc makes its own: cancellation is asynchronous during the call.
+unsafe extern "C-unwind" fn epoll_pwait2(
+    set: c_int,
+    events: usize,
+    count: c_int,
+    timeout: usize,
+    mask: usize,
+) -> c_int {
+    #[allow(clashing_extern_declarations)]
+    unsafe extern "C-unwind" {
+        fn pthread_setcanceltype(kind: c_int, previous: *mut c_int) -> c_int;
+        fn pthread_testcancel();
+        fn syscall(number: i64, ...) -> i64;
+    }
+    const ASYNCHRONOUS: c_int = 1;
+    const MASK_SIZE: usize = 8;
+    let mut kind = 0;
+    pthread_setcanceltype(ASYNCHRONOUS, &raw mut kind);
+    pthread_testcancel();
+    let ready = syscall(
+        libc::SYS_epoll_pwait2,
+        set,
+        events,
+        count,
+        timeout,
+        mask,
+        MASK_SIZE,
+    );
+    pthread_setcanceltype(kind, &raw mut kind);
+    ready as c_int
 }
 
 unsafe extern "C" fn arc4random_buf(mut to: *mut u8, mut len: usize) {

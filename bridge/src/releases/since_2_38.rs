@@ -1,5 +1,5 @@
 //! Names from glibc 2.38 that nearly every library built on a later distribution imports, because
-//! the headers redirect to them. The tables describe an earlier glibc.
+//! the headers redirect to them.
 
 use core::ffi::c_int;
 

@@ -1,21 +1,20 @@
-//! What common libraries import once they are rebuilt for glibc 2.41, 2.42 or 2.43.
+//! Names from glibc 2.41, 2.42 and 2.43.
 
 use core::ffi::{c_char, c_int, c_void};
 
-use libc::{AF_INET, AF_INET6, CBAUD, socklen_t, speed_t, termios};
+use libc::{AF_INET, AF_INET6, socklen_t};
 
 use crate::abort::fits;
-use crate::errno::fail;
 
 later_exports! {
     "2.41": sched_getattr, sched_setattr;
     "2.42": __inet_ntop_chk = inet_ntop_checked, __inet_pton_chk = inet_pton_checked,
-        cfgetispeed = speed, cfgetospeed = speed, cfsetispeed = set_input_speed,
-        cfsetospeed = set_speed, cfsetspeed = set_speed;
-    "2.43": openat2;
+        pthread_gettid_np, uabs, ulabs, ullabs = ulabs, uimaxabs = ulabs;
+    "2.43": memalignment, mseal, openat2, umaxabs = ulabs;
 }
 
 system_calls! {
+    mseal = 462,
     openat2 = libc::SYS_openat2,
     sched_getattr = libc::SYS_sched_getattr,
     sched_setattr = libc::SYS_sched_setattr,
@@ -56,39 +55,24 @@ unsafe extern "C" fn inet_pton_checked(
     inet_pton(family, from, to)
 }
 
-/// Each of the kernel's codes for a speed, with its bits per second. A `speed_t` was the first
-/// until 2.42, and is the second since.
-fn speeds() -> impl Iterator<Item = (speed_t, speed_t)> {
-    const RATES: [speed_t; 31] = [
-        0, 50, 75, 110, 134, 150, 200, 300, 600, 1200, 1800, 2400, 4800, 9600, 19200, 38400, 57600,
-        115200, 230400, 460800, 500000, 576000, 921600, 1000000, 1152000, 1500000, 2000000,
-        2500000, 3000000, 3500000, 4000000,
-    ];
-    (libc::B0..=libc::B38400)
-        .chain(libc::B57600..=libc::B4000000)
-        .zip(RATES)
+extern "C" fn uabs(number: c_int) -> u32 {
+    number.unsigned_abs()
 }
 
-extern "C" fn speed(line: &termios) -> speed_t {
-    speeds()
-        .find(|&(code, _)| code == line.c_cflag & CBAUD)
-        .map_or(0, |(_, rate)| rate)
+extern "C" fn ulabs(number: i64) -> u64 {
+    number.unsigned_abs()
 }
 
-/// Refuses a rate that has no code, which the host's `tcsetattr` could not pass on.
-extern "C" fn set_speed(line: &mut termios, wanted: speed_t) -> c_int {
-    let Some((code, _)) = speeds().find(|&(_, rate)| rate == wanted) else {
-        return fail(libc::EINVAL, -1);
-    };
-    line.c_cflag = line.c_cflag & !CBAUD | code;
-    0
+extern "C" fn memalignment(address: usize) -> usize {
+    address & address.wrapping_neg()
 }
 
-/// Zero asks for the speed of the output.
-extern "C" fn set_input_speed(line: &mut termios, wanted: speed_t) -> c_int {
-    if wanted == 0 {
-        0
-    } else {
-        set_speed(line, wanted)
+/// Both libcs make a thread's CPU clock from its ID, which neither offers otherwise.
+unsafe extern "C" fn pthread_gettid_np(thread: libc::pthread_t) -> libc::pid_t {
+    let mut clock = 0;
+    libc::pthread_getcpuclockid(thread, &mut clock);
+    match !(clock >> 3) {
+        id @ 1.. => id,
+        _ => -1,
     }
 }
