@@ -26,6 +26,8 @@
     allow(missing_docs)
 )]
 #![cfg(all(target_os = "linux", target_feature = "crt-static"))]
+// An adapter declares the libc functions that it calls with its own types for their arguments.
+#![allow(clashing_extern_declarations)]
 
 extern crate alloc;
 

@@ -3,8 +3,6 @@
 use core::cell::Cell;
 use core::ffi::c_char;
 
-use libc::wchar_t;
-
 use crate::errno::fail;
 
 exports! { c8rtomb mbrtoc8 }
@@ -44,10 +42,9 @@ impl State {
     }
 }
 
-#[allow(clashing_extern_declarations)]
 unsafe extern "C" {
-    fn mbrtowc(to: *mut wchar_t, from: *const c_char, len: usize, state: *mut State) -> usize;
-    fn wcrtomb(to: *mut c_char, from: wchar_t, state: *mut State) -> usize;
+    fn mbrtowc(to: *mut u32, from: *const c_char, len: usize, state: *mut State) -> usize;
+    fn wcrtomb(to: *mut c_char, from: u32, state: *mut State) -> usize;
 }
 
 std::thread_local! {
@@ -69,7 +66,7 @@ unsafe extern "C" fn mbrtoc8(
         if read >= FROM_STATE || from.is_null() {
             return read;
         }
-        let Some(character) = char::from_u32(wide as u32) else {
+        let Some(character) = char::from_u32(wide) else {
             return fail(libc::EILSEQ, INVALID);
         };
         (character.encode_utf8(&mut buffer).as_bytes(), read)
@@ -89,11 +86,7 @@ unsafe extern "C" fn c8rtomb(to: *mut c_char, unit: u8, state: Option<&mut State
     match str::from_utf8(&units) {
         Ok(text) => {
             *state = INITIAL;
-            wcrtomb(
-                to,
-                text.chars().next().unwrap_or_default() as wchar_t,
-                state,
-            )
+            wcrtomb(to, text.chars().next().unwrap_or_default() as u32, state)
         }
         Err(error) if error.error_len().is_none() => {
             *state = State::holding(&units);

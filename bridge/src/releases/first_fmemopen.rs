@@ -34,7 +34,7 @@ struct Functions(
     extern "C" fn(Box<Memory>) -> c_int,
 );
 
-#[allow(clashing_extern_declarations, improper_ctypes)]
+#[allow(improper_ctypes)]
 unsafe extern "C" {
     fn fopencookie(cookie: *mut Memory, mode: *const c_char, functions: Functions) -> *mut FILE;
 }

@@ -45,7 +45,6 @@ unsafe extern "C-unwind" fn epoll_pwait2(
     timeout: usize,
     mask: usize,
 ) -> c_int {
-    #[allow(clashing_extern_declarations)]
     unsafe extern "C-unwind" {
         fn pthread_setcanceltype(kind: c_int, previous: *mut c_int) -> c_int;
         fn pthread_testcancel();

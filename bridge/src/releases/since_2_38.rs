@@ -58,7 +58,6 @@ trait Unit: Copy + Default + Into<u32> {
 
 type Parser<U, T> = unsafe extern "C" fn(*const U, *mut *const U, c_int) -> T;
 
-#[allow(clashing_extern_declarations)]
 unsafe extern "C" {
     fn strtoimax(text: *const u8, end: *mut *const u8, base: c_int) -> i64;
     fn strtoumax(text: *const u8, end: *mut *const u8, base: c_int) -> u64;
