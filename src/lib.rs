@@ -12,6 +12,8 @@
 //! | `capi` | the `sograft_*` C functions |
 //! | `cli` | the `sograft` command |
 #![no_std]
+// Bare metal has no files, threads or TLS, and the shared modules still offer what those need.
+#![cfg_attr(target_os = "none", allow(dead_code, unused_imports, unused_macros))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
@@ -29,7 +31,7 @@ macro_rules! cfg_if {
 
 cfg_if! {
     if #[cfg(all(
-        target_os = "linux",
+        any(target_os = "linux", all(target_os = "none", not(feature = "std"))),
         target_endian = "little",
         target_pointer_width = "64",
         any(target_arch = "x86_64", target_arch = "aarch64"),
@@ -48,7 +50,13 @@ cfg_if! {
 
         mod arch;
 
-        mod sys;
+        mod sync;
+
+        mod os;
+
+        mod memory;
+
+        mod index;
 
         mod elf;
 
@@ -58,6 +66,7 @@ cfg_if! {
 
         mod image;
 
+        #[cfg_attr(not(target_os = "linux"), path = "tls/none.rs")]
         mod tls;
 
         mod link;
@@ -78,7 +87,8 @@ cfg_if! {
         #[cfg(fuzzing)]
         #[doc(hidden)]
         pub use search::cache_lookup;
-        pub use sys::{Access, Memory};
+        pub use memory::Memory;
+        pub use os::Access;
         pub use tls::{StaticTls, static_tls};
 
         /// What [`bindings!`] expands to. No part of the API.
@@ -97,7 +107,7 @@ cfg_if! {
     } else {
         compile_error!(
             "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl \
-             (x86-64), or without `std`"
+             (x86-64), or without `std`; and bare metal, without `std`"
         );
     }
 }

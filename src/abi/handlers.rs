@@ -2,7 +2,7 @@
 
 use crate::host::Destructor;
 use crate::link::{DIRECTORY, Object};
-use crate::sys::Mutex;
+use crate::os::Mutex;
 use alloc::vec::Vec;
 use core::ffi::{c_int, c_void};
 
@@ -110,7 +110,8 @@ pub fn finalise(object: &Object) {
 #[cfg(feature = "std")]
 mod hooks {
     use super::{HANDLERS, Handler, Moment, drain};
-    use crate::sys::{Guard, Once};
+    use crate::os::Guard;
+    use crate::sync::SetOnce;
     use alloc::vec::Vec;
     use core::{cell::Cell, ffi::c_int, mem::ManuallyDrop};
 
@@ -127,7 +128,7 @@ mod hooks {
     }
 
     pub fn install() {
-        static INSTALLED: Once<()> = Once::new();
+        static INSTALLED: SetOnce<()> = SetOnce::new();
         INSTALLED.set_with(|| {
             atexit(exit);
             at_quick_exit(quick_exit);

@@ -20,7 +20,8 @@ mod threads;
 
 use crate::error::{Result, Text};
 use crate::link::{self, Id, Object, Services};
-use crate::{arch, sys, tls};
+use crate::os;
+use crate::{arch, tls};
 use core::ffi::{CStr, c_char};
 
 pub fn services() -> &'static Services {
@@ -77,7 +78,7 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"backtrace_symbols" => backtrace::symbols as _,
         #[cfg(feature = "std")]
         b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
-        b"__tls_get_addr" => tls::get_addr_function() as _,
+        b"__tls_get_addr" => tls::get_addr_function()? as _,
         b"__cxa_thread_atexit_impl" => thread_exit::register as _,
         #[cfg(feature = "std")]
         b"pthread_create" => {
@@ -105,7 +106,7 @@ unsafe extern "C" fn missing(_: usize, _: usize, _: usize, name: *const c_char) 
         // SAFETY: the thunk passes a string of its library, or null once that is unloaded.
         unsafe { CStr::from_ptr(name) }
     };
-    sys::fatal(format_args!(
+    os::fatal(format_args!(
         "a library called {}, which nothing in this process defines",
         Text(name.to_bytes())
     ))

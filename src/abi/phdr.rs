@@ -56,7 +56,7 @@ fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
 pub fn tls_block(object: &Object) -> usize {
     match (&object.tls, object.tls_module()) {
         (Some(module), _) => module.existing_block().unwrap_or(0),
-        (None, module) => tls::address(module, 0),
+        (None, module) => tls::try_address(module, 0).unwrap_or(0),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What libc calls at start, around `fork`, and at exit.
 
 use crate::loader::{self, ForkGuard};
-use crate::{host, sys, tls};
+use crate::{host, tls};
 use core::cell::Cell;
 use core::ffi::{c_char, c_int};
 use core::mem::ManuallyDrop;
@@ -44,11 +44,12 @@ extern "C" fn stop() {
 
 std::thread_local! {
     // With no destructor, it can be used at any stage of a thread's life.
-    static HELD: Cell<Option<ManuallyDrop<ForkGuard>>> = const { Cell::new(None) };
+    static HELD: Cell<Option<ManuallyDrop<(tls::ForkGuard, ForkGuard)>>> = const { Cell::new(None) };
 }
 
 extern "C" fn before_fork() {
-    HELD.set(Some(ManuallyDrop::new(ForkGuard::take())));
+    let loader = ForkGuard::take();
+    HELD.set(Some(ManuallyDrop::new((tls::ForkGuard::take(), loader))));
 }
 
 extern "C" fn after_fork() {
@@ -57,8 +58,10 @@ extern "C" fn after_fork() {
 
 extern "C" fn in_child() {
     // SAFETY: this is the child, and no read calls out to code that could fork.
-    unsafe { sys::forget_readers() };
-    if let Some(guard) = HELD.take() {
-        ManuallyDrop::into_inner(guard).forget_other_threads();
+    unsafe { crate::link::DIRECTORY.forget_readers() };
+    if let Some((mut tls, mut loader)) = HELD.take().map(ManuallyDrop::into_inner) {
+        // SAFETY: as above.
+        unsafe { tls.forget_other_threads() };
+        loader.forget_other_threads();
     }
 }

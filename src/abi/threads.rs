@@ -26,6 +26,8 @@ unsafe extern "C" fn create<const WHICH: usize>(
     // `pthread_create`'s contract.
     unsafe {
         let original = core::mem::transmute::<usize, Create>(ORIGINALS[WHICH].load(SeqCst));
-        stacks::create_thread(original, thread, attributes, start, argument)
+        crate::tls::while_creating_thread(|| {
+            stacks::create_thread(original, thread, attributes, start, argument)
+        })
     }
 }

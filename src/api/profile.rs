@@ -204,8 +204,5 @@ impl Record {
 
 /// Not `std::thread::current`, which panics in destructors that run as a thread or process ends.
 fn this_thread() -> u32 {
-    rustix::thread::gettid()
-        .as_raw_nonzero()
-        .get()
-        .cast_unsigned()
+    crate::os::thread::id()
 }

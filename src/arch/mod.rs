@@ -73,13 +73,3 @@ pub struct Requirements {
 
 /// `AT_HWCAP` and `AT_HWCAP2`, which some CPUs pass to ifunc resolvers.
 pub type Hwcaps = [u64; 2];
-
-/// Sets the calling thread's signal mask and returns the previous one.
-pub fn swap_signal_mask(mask: u64) -> u64 {
-    const SIG_SETMASK: usize = 2;
-    let mut previous = 0_u64;
-    let (new, old) = (&raw const mask as usize, &raw mut previous as usize);
-    // SAFETY: both pointers name eight live bytes.
-    unsafe { syscall(RT_SIGPROCMASK, [SIG_SETMASK, new, old, 8]) };
-    previous
-}

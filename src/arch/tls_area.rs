@@ -42,6 +42,7 @@ macro_rules! area_symbol {
 pub(super) use area_symbol;
 
 // `.tdata`, not `.tbss`: future threads get a library's initial values from this image.
+#[cfg(target_os = "linux")]
 core::arch::global_asm!(
     ".pushsection .tdata.sograft,\"awT\",%progbits",
     ".balign {align}",

@@ -3,7 +3,7 @@
 use super::{LE, Vaddr, bad_string, entries, string};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sys::Bytes;
+use crate::memory::Bytes;
 use alloc::{format, vec::Vec};
 use object::{LittleEndian, elf};
 

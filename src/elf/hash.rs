@@ -3,7 +3,7 @@
 use super::{Places, Tables, word32};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sys::Bytes;
+use crate::memory::Bytes;
 use core::num::NonZeroU32;
 use core::ops::Range;
 

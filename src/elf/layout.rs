@@ -3,7 +3,7 @@
 use super::{LE, ProgramHeader, Vaddr};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::sys::{Access, file::Offset};
+use crate::os::{Access, Offset};
 use alloc::{format, vec::Vec};
 use object::elf;
 

@@ -22,7 +22,7 @@ pub use relocations::{RelaTable, Relocation, Relocations, Sink};
 pub use symbols::{Purpose, Query, Symbol, Symbols};
 
 use crate::error::{Error, Result};
-use crate::sys::Bytes;
+use crate::memory::Bytes;
 use alloc::format;
 use core::fmt;
 use object::{LittleEndian, pod::Pod};

@@ -2,7 +2,7 @@
 
 use super::{LE, Layout, Places, Tables, Vaddr, entries, packed};
 use crate::error::{Error, Result};
-use crate::sys::Bytes;
+use crate::memory::Bytes;
 use crate::{arch, limits};
 use alloc::format;
 use object::{LittleEndian, elf};

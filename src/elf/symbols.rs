@@ -4,7 +4,8 @@ use super::hash::{HashTable, gnu_hash};
 use super::versions::{self, Name, Version};
 use super::{LE, Places, Tables, Vaddr, bad_string, entries, read, string};
 use crate::error::{Error, Result};
-use crate::sys::{Bytes, Once};
+use crate::memory::Bytes;
+use crate::sync::SetOnce;
 use crate::{arch, limits};
 use alloc::{format, vec::Vec};
 use core::ffi::CStr;
@@ -149,7 +150,7 @@ pub struct Symbols {
     version_indices: Bytes,
     versions: Vec<Version>,
     /// The versions that it defines, by name, if there are many.
-    sorted_versions: Once<Vec<Name>>,
+    sorted_versions: SetOnce<Vec<Name>>,
 }
 
 impl Symbols {
@@ -163,7 +164,7 @@ impl Symbols {
             version_indices: optional(places.version_symbols, "DT_VERSYM")?,
             versions: versions::parse(places, &strings, tables)?,
             strings,
-            sorted_versions: Once::new(),
+            sorted_versions: SetOnce::new(),
         })
     }
 

@@ -6,7 +6,7 @@ use super::glibc::{Link, ThreadLists, unknown_layout};
 use super::{FoundObject, LinkMap, Module, PhdrInfo, Stamp};
 use crate::arch;
 use crate::error::Result;
-use crate::sys::Once;
+use crate::sync::SetOnce;
 use alloc::vec::Vec;
 use core::ffi::c_int;
 use core::sync::atomic::Ordering::Relaxed;
@@ -40,7 +40,7 @@ struct Internals {
     tls_offset: Option<usize>,
 }
 
-static INTERNALS: Once<Internals> = Once::new();
+static INTERNALS: SetOnce<Internals> = SetOnce::new();
 
 /// Notes where libc keeps what we read. `find` looks a name up in libc and ld.so.
 pub fn learn(find: &dyn Fn(&[u8]) -> Option<usize>) {
@@ -200,7 +200,7 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     match thread_lists() {
         // SAFETY: `thread_lists` has checked the layout.
         Some(lists) => unsafe { lists.walk(visit) },
-        None if is_only_thread() => {
+        None if crate::os::thread::is_alone() => {
             visit(arch::thread_pointer());
             Ok(())
         }
@@ -208,9 +208,14 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     }
 }
 
-/// The directory of tasks has a link from each, besides the usual two.
-fn is_only_thread() -> bool {
-    rustix::fs::stat(c"/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3)
+/// Whether both words look like a list's links. They are not followed, as the list may be changing.
+///
+/// # Safety
+/// `head` must be readable.
+unsafe fn is_list_head(head: *const Link) -> bool {
+    // SAFETY: the caller's promise.
+    let links = unsafe { head.cast::<[usize; 2]>().read_volatile() };
+    links.iter().all(|&link| link > 4096 && link % 8 == 0)
 }
 
 fn thread_lists() -> Option<ThreadLists> {
@@ -220,15 +225,9 @@ fn thread_lists() -> Option<ThreadLists> {
     let (used, user) = (head(internals.stack_used)?, head(internals.stack_user)?);
     // No descriptor names the lock. After the two lists come a third, two words, then the lock.
     let (cache, lock) = (user.wrapping_add(1), user.wrapping_add(3));
-    // SAFETY: all are inside `_rtld_global`. The list may be changing, hence the retries.
-    let fits = || unsafe { Link::is_consistent(cache) && lock.cast::<u32>().read_volatile() <= 2 };
-    let is_known = user == used.wrapping_add(1)
-        && (0..1000).any(|_| {
-            fits() || {
-                rustix::thread::sched_yield();
-                false
-            }
-        });
+    // SAFETY: both are inside `_rtld_global`.
+    let fits = || unsafe { is_list_head(cache) && lock.cast::<u32>().read_volatile() <= 2 };
+    let is_known = user == used.wrapping_add(1) && fits();
     let link_offset = field_offset(internals.thread_link, 16)?;
     is_known.then_some(ThreadLists {
         heads: [used, user],

@@ -3,7 +3,7 @@
 use super::Destructor;
 use crate::arch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::RawLock;
+use crate::os::RawLock;
 use core::ffi::{CStr, c_char, c_int, c_void};
 
 unsafe extern "C" {
@@ -60,7 +60,7 @@ pub fn unknown_layout() -> Error {
 impl Link {
     /// # Safety
     /// `link` must be readable.
-    pub unsafe fn is_consistent(link: *const Link) -> bool {
+    unsafe fn is_consistent(link: *const Link) -> bool {
         // SAFETY: the caller's promise; neighbours are only followed if they look like pointers.
         unsafe {
             let next = (&raw const (*link).next).read_volatile();

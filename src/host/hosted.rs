@@ -3,7 +3,8 @@
 use super::{Arguments, Destructor};
 use crate::arch::Hwcaps;
 use crate::error::Result;
-use crate::sys::{self, Once};
+use crate::os;
+use crate::sync::SetOnce;
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int, c_uint, c_ulong, c_void};
 
@@ -21,7 +22,7 @@ struct Start {
     library_path: Option<Vec<u8>>,
 }
 
-static START: Once<Start> = Once::new();
+static START: SetOnce<Start> = SetOnce::new();
 
 /// Keeps the arguments, and `LD_LIBRARY_PATH` as it is before `main`, which is when ld.so reads it.
 ///
@@ -108,10 +109,7 @@ impl ThreadKey {
         // SAFETY: `key` is writable.
         match unsafe { pthread_key_create(&mut key, destructor) } {
             0 => Ok(Self(key)),
-            code => Err(sys::failed(
-                "pthread_key_create",
-                rustix::io::Errno::from_raw_os_error(code),
-            )),
+            code => Err(os::failed("pthread_key_create", os::Errno(code))),
         }
     }
 

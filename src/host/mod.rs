@@ -1,8 +1,8 @@
 //! What the process already has: modules, threads, arguments. Each kind of host has one file,
 //! and all of them export the same names.
 
-#[cfg(not(feature = "std"))]
-mod bare;
+#[cfg(not(target_os = "linux"))]
+mod bare_metal;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 mod dynamic_glibc;
 #[cfg(all(feature = "std", target_env = "gnu"))]
@@ -13,20 +13,34 @@ mod hosted;
 mod musl;
 #[cfg(all(feature = "std", target_env = "musl"))]
 mod musl_debugger;
+#[cfg(all(not(feature = "std"), target_os = "linux"))]
+mod no_libc;
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
+mod no_loader;
+#[cfg(all(
+    target_os = "linux",
+    any(not(feature = "std"), target_feature = "crt-static")
+))]
 mod single_module;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
 
-#[cfg(not(feature = "std"))]
-pub use bare::*;
+#[cfg(not(target_os = "linux"))]
+pub use bare_metal::*;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 pub use dynamic_glibc::*;
 #[cfg(all(feature = "std", target_env = "gnu"))]
 pub use glibc::at_thread_exit;
 #[cfg(feature = "std")]
 pub use hosted::*;
+#[cfg(all(not(feature = "std"), target_os = "linux"))]
+pub use no_libc::*;
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
+pub use no_loader::*;
+#[cfg(all(
+    target_os = "linux",
+    any(not(feature = "std"), target_feature = "crt-static")
+))]
 pub use single_module::*;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 pub use static_glibc::*;
@@ -85,6 +99,7 @@ pub fn is_glibc_part(soname: &[u8]) -> bool {
 }
 
 /// A module that the system loaded. The views are valid only during the visit.
+#[derive(Default)]
 pub struct Module<'a> {
     /// Empty for the program.
     pub path: &'a CStr,

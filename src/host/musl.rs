@@ -3,7 +3,8 @@
 use super::{Destructor, ThreadKey};
 use crate::arch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::Mutex;
+use crate::os::Mutex;
+use crate::sync::SetOnce;
 use alloc::boxed::Box;
 use core::cell::Cell;
 use core::ffi::{c_int, c_void};
@@ -28,7 +29,7 @@ unsafe extern "C" {
 /// Gives `visit` each thread's thread pointer.
 pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     let first = arch::thread_pointer() as *const Thread;
-    let mask = arch::swap_signal_mask(!0);
+    let _signals = crate::os::SignalsBlocked::new();
     // SAFETY: with creation inhibited and the list locked, the ring is whole. Each link is
     // checked against its neighbour before the thread is used.
     let is_known = unsafe {
@@ -50,7 +51,6 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
         __release_ptc();
         is_known
     };
-    arch::swap_signal_mask(mask);
     is_known.then_some(()).ok_or_else(|| {
         Error::new(
             ErrorKind::Unsupported,
@@ -77,7 +77,7 @@ pub unsafe fn at_thread_exit(destructor: Destructor, argument: *mut c_void) {
     extern "C" fn thread_ended(_: *mut c_void) {
         run_thread_destructors();
     }
-    static KEY: crate::sys::Once<ThreadKey> = crate::sys::Once::new();
+    static KEY: SetOnce<ThreadKey> = SetOnce::new();
     static CREATING: Mutex<()> = Mutex::new(());
     if KEY.get().is_none() {
         let _creating = CREATING.lock();

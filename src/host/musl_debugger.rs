@@ -2,7 +2,7 @@
 
 use super::LinkMap;
 use crate::elf::Layout;
-use crate::sys::Once;
+use crate::sync::SetOnce;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 /// `struct r_debug_extended`, as words. Debuggers find it by this name when there is no `DT_DEBUG`.
@@ -19,7 +19,7 @@ extern "C" fn changed() {
 
 /// The `r_debug_extended` that debuggers read. It lists the program alone.
 pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
-    static PROGRAM: Once<LinkMap> = Once::new();
+    static PROGRAM: SetOnce<LinkMap> = SetOnce::new();
     let record = &raw const RECORD as usize;
     if PROGRAM.get().is_none() {
         super::modules(&mut |program| {

@@ -2,10 +2,9 @@
 //!
 //! Static glibc may load a second libc for iconv or NSS. That one must stay out of sight.
 
-use super::{FoundObject, Module, PhdrInfo, Stamp};
+use super::{Module, PhdrInfo};
 use crate::arch;
 use crate::elf::ProgramHeader;
-use alloc::vec::Vec;
 use core::ffi::c_int;
 use object::{LittleEndian as LE, elf};
 
@@ -66,25 +65,6 @@ pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
     let info = program();
     // SAFETY: the program stays loaded.
     visit(unsafe { info.module(0, false) });
-}
-
-pub fn learn(_find: &dyn Fn(&[u8]) -> Option<usize>) {}
-
-pub fn global_scope() -> Option<Vec<usize>> {
-    None
-}
-
-pub fn stamp() -> Stamp {
-    [1, 0, 0]
-}
-
-pub fn find_object(_address: usize) -> Option<Option<FoundObject>> {
-    None
-}
-
-/// No module is loaded later.
-pub fn static_tls_offset(_link_map: usize) -> Option<usize> {
-    None
 }
 
 pub fn tls_address(_module: usize, offset: usize) -> usize {

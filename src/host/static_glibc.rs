@@ -2,7 +2,7 @@
 
 use super::glibc::{Link, ThreadLists, has_extended_debug_record};
 use crate::error::Result;
-use crate::sys::RawLock;
+use crate::os::RawLock;
 
 unsafe extern "C" {
     static _dl_stack_used: Link;

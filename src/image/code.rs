@@ -3,7 +3,7 @@
 use super::Image;
 use crate::arch;
 use crate::elf::{Segment, gnu_property};
-use crate::sys::{self, Access};
+use crate::os::{Access, pages};
 use object::elf::GnuPropertyType;
 
 impl Image {
@@ -45,7 +45,7 @@ impl Image {
         let (guard, mapping) = (arch::BRANCH_GUARD?, self.mapping.as_ref()?);
         self.property(guard.property)
             .filter(|features| features & guard.bit != 0)?;
-        let page = sys::page_size();
+        let page = pages::size();
         // A page that two segments share needs the access of both.
         self.layout.suits_paging(page).then_some(())?;
         for segment in self.code() {

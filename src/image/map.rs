@@ -3,19 +3,17 @@
 use super::{Headers, Image};
 use crate::elf::{Layout, Segment, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{Mapping, Memory};
+use crate::os::{self, Access, Errno, Offset, file, pages};
 use crate::search::Input;
-use crate::sys::file::{self, Offset};
-use crate::sys::{self, Access, Mapping, Memory};
 use alloc::sync::Arc;
-use rustix::fd::BorrowedFd;
-use rustix::io::Errno;
 
 /// The most RELRO that is copied in ahead of the relocations that will write it.
 const LARGEST_PREFAULT: usize = 256 << 20;
 
 impl Image {
     pub fn map(input: &Input<'_>, memory: Option<&Arc<dyn Memory>>) -> Result<Self> {
-        let page = sys::page_size();
+        let page = pages::size();
         let layout = Layout::read(&input.headers);
         layout.check(input.size, page)?;
         let plan = Plan::new(&layout, page);
@@ -61,6 +59,7 @@ struct Plan<'a> {
     layout: &'a Layout,
     page: usize,
     /// What to reserve. It starts on a multiple of `align`, so that the bias is one too.
+    /// A library that was linked for an address gets it, if it is free.
     pages: Span,
     align: usize,
 }
@@ -91,15 +90,25 @@ impl<'a> Plan<'a> {
         )
     }
 
-    fn map_file(&self, file: BorrowedFd<'_>) -> Result<Mapping, Errno> {
+    fn map_file(&self, file: file::Borrowed<'_>) -> Result<Mapping, Errno> {
         // The first segment's mapping reserves the whole range. It often shows the constant data
         // too, but valgrind reads no symbols, and aborts on a reload, unless that has its own call.
         let first = &self.layout.segments[0];
         let reserves = self.align == self.page && first.file_size > 0 && !first.access.write;
         let base_offset = Self::offset_at(first, self.pages.start);
         let mut mapping = match reserves {
-            true => Mapping::file(file, base_offset, self.pages.size, first.access)?,
-            false => Mapping::anonymous(self.pages.size, self.align, Access::NONE)?,
+            true => Mapping::new(
+                self.pages.start.0,
+                self.pages.size,
+                first.access,
+                Some((file, base_offset)),
+            )?,
+            false => Mapping::anonymous_near(
+                self.pages.start.0,
+                self.pages.size,
+                self.align,
+                Access::NONE,
+            )?,
         };
         for segment in &self.layout.segments[usize::from(reserves)..] {
             self.map_segment(&mut mapping, segment, file)?;
@@ -111,7 +120,7 @@ impl<'a> Plan<'a> {
         &self,
         mapping: &mut Mapping,
         segment: &Segment,
-        file: BorrowedFd<'_>,
+        file: file::Borrowed<'_>,
     ) -> Result<(), Errno> {
         let bias = mapping.start().wrapping_sub(self.pages.start.0);
         let address = |address: Vaddr| bias.wrapping_add(address.0);
@@ -161,8 +170,13 @@ impl<'a> Plan<'a> {
     fn copy(&self, input: &Input<'_>, memory: Option<&Arc<dyn Memory>>) -> Result<Mapping> {
         let mapping = match memory {
             Some(memory) => Mapping::supplied(memory, self.pages.size, self.align)?,
-            None => Mapping::anonymous(self.pages.size, self.align, Access::WRITE)
-                .map_err(|errno| sys::failed("mmap", errno))?,
+            None => Mapping::anonymous_near(
+                self.pages.start.0,
+                self.pages.size,
+                self.align,
+                Access::WRITE,
+            )
+            .map_err(|errno| os::failed("mmap", errno))?,
         };
         for segment in self
             .layout
@@ -212,12 +226,12 @@ fn find_headers(input: &Input<'_>, layout: &Layout) -> Option<Vaddr> {
         })
 }
 
-fn mapping_error(file: BorrowedFd<'_>, errno: Errno) -> Error {
+fn mapping_error(file: file::Borrowed<'_>, errno: Errno) -> Error {
     if matches!(errno, Errno::PERM | Errno::ACCESS) && file::is_on_noexec_mount(file) {
         return Error::new(
             ErrorKind::System,
             "the file is on a file system mounted noexec; move it, or mount that with exec",
         );
     }
-    sys::failed("mmap", errno)
+    os::failed("mmap", errno)
 }

@@ -11,7 +11,8 @@ pub use write::Writer;
 
 use crate::elf::{Layout, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::{self, Access, Mapping};
+use crate::memory::Mapping;
+use crate::os::{self, Access, pages};
 use crate::{arch, host};
 use alloc::{format, sync::Arc, vec::Vec};
 use core::ops::Range;
@@ -54,13 +55,13 @@ impl Image {
     /// The run-time addresses that it spans.
     pub fn range(&self) -> Range<usize> {
         let extent = self.layout.extent();
-        self.address(extent.pages(sys::page_size()).start)..self.address(extent.end())
+        self.address(extent.pages(pages::size()).start)..self.address(extent.end())
     }
 
     /// Whether an address in its range is its own. The kernel leaves the gaps in the program and
     /// in ld.so free for other mappings.
     pub fn owns(&self, address: usize) -> bool {
-        let (address, page) = (self.vaddr(address), sys::page_size());
+        let (address, page) = (self.vaddr(address), pages::size());
         let mut segments = self.layout.segments.iter();
         self.mapping.is_some() || segments.any(|it| it.memory.pages(page).holds(address, 1))
     }
@@ -119,8 +120,8 @@ impl Image {
         unsafe {
             match &self.mapping {
                 Some(mapping) => mapping.protect(start, pages.size, access),
-                None => sys::protect(start, pages.size, access)
-                    .map_err(|errno| sys::failed("mprotect", errno)),
+                None => pages::protect(start, pages.size, access, 0)
+                    .map_err(|errno| os::failed("mprotect", errno)),
             }
         }
     }
@@ -128,18 +129,14 @@ impl Image {
     /// Gives every segment the access that its flags ask for. A page that two segments share
     /// gets the access of both.
     fn protect_segments(&self, wanted: impl Fn(Access) -> bool) -> Result<()> {
-        let page = sys::page_size();
+        let page = pages::size();
         let mut previous: Option<(Vaddr, Access)> = None;
         for segment in &self.layout.segments {
             let pages = segment.memory.pages(page);
             let shared = previous
                 .filter(|&(end, _)| end > pages.start)
                 .map(|(_, access)| access);
-            let both = shared.map(|other| Access {
-                read: other.read || segment.access.read,
-                write: other.write || segment.access.write,
-                execute: other.execute || segment.access.execute,
-            });
+            let both = shared.map(|other| other.with(segment.access));
             // SAFETY: each page keeps the access of every segment in it.
             unsafe {
                 if wanted(segment.access) || both.is_some() {
@@ -169,7 +166,7 @@ impl Image {
         self.guard_branches();
         // SAFETY: the file says that only relocation writes there.
         self.layout
-            .relro_pages(sys::page_size())
+            .relro_pages(pages::size())
             .map_or(Ok(()), |pages| unsafe { self.protect(pages, Access::READ) })
     }
 }

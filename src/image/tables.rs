@@ -3,7 +3,7 @@
 use super::Image;
 use crate::elf::{Dynamic, Relocations, Span, Symbols, Tables, Vaddr};
 use crate::error::Result;
-use crate::sys::Bytes;
+use crate::memory::Bytes;
 use alloc::{sync::Arc, vec::Vec};
 use core::cell::RefCell;
 

@@ -3,7 +3,7 @@
 use super::Image;
 use crate::elf::{Span, Vaddr};
 use crate::error::{Error, Result};
-use crate::sys::{self, Access};
+use crate::os::{Access, pages};
 use alloc::format;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
@@ -107,7 +107,7 @@ impl Image {
             .filter(|segment| !segment.access.write)
         {
             // SAFETY: none of the module's code is running.
-            unsafe { self.protect(segment.memory.pages(sys::page_size()), Access::WRITE) }?;
+            unsafe { self.protect(segment.memory.pages(pages::size()), Access::WRITE) }?;
         }
         let result = work(Writer {
             writes_text,
@@ -128,7 +128,7 @@ impl Image {
                 .is_some_and(|segment| segment.access.write)
             && self
                 .layout
-                .relro_pages(sys::page_size())
+                .relro_pages(pages::size())
                 .is_none_or(|sealed| !sealed.holds(place, 1))
     }
 
@@ -158,10 +158,8 @@ impl Image {
             )));
         }
         let (page, relro) = (
-            sys::page_size(),
-            self.layout
-                .relro_pages(sys::page_size())
-                .unwrap_or_default(),
+            pages::size(),
+            self.layout.relro_pages(pages::size()).unwrap_or_default(),
         );
         let (start, end) = (
             span.pages(page).start.max(relro.start),

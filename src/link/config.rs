@@ -1,8 +1,9 @@
 //! The settings of an open, which its libraries keep and pass on to what they open in turn.
 
 use crate::event::Observer;
+use crate::memory::Memory;
 use crate::search;
-use crate::sys::{Memory, Once};
+use crate::sync::SetOnce;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -65,7 +66,7 @@ pub struct Config {
 impl Config {
     /// The default settings, which most opens have and so share.
     pub fn plain() -> Arc<Self> {
-        static PLAIN: Once<Arc<Config>> = Once::new();
+        static PLAIN: SetOnce<Arc<Config>> = SetOnce::new();
         PLAIN.set_with(|| Some(Arc::default()));
         PLAIN.get().cloned().unwrap_or_default()
     }

@@ -3,8 +3,8 @@
 
 use super::bind::Rules;
 use super::{Id, Object, Scope, Space};
+use crate::os::Published;
 use crate::sorted::Map;
-use crate::sys::Published;
 use alloc::{sync::Arc, vec::Vec};
 
 pub static DIRECTORY: Published<Directory> = Published::new(Directory::new(), Directory::new());

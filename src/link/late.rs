@@ -4,7 +4,7 @@ use super::bind::first;
 use super::{DIRECTORY, Definition, Directory, Id, Object, Scope, Services, Space, Value};
 use crate::elf::{Purpose, Query};
 use crate::error::{Error, ErrorKind, Result, Text};
-use crate::sys;
+use crate::os;
 use alloc::{format, sync::Arc};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::{DF_SYMBOLIC, STB_WEAK};
@@ -120,7 +120,7 @@ pub fn lookup(
 /// `refresh` brings in what the host has loaded since the last open, as a last resort.
 pub fn bind_slot(id: Id, index: usize, services: &Services, refresh: fn()) -> usize {
     let Some(object) = DIRECTORY.read(|directory| directory.get(id).cloned()) else {
-        sys::fatal(format_args!(
+        os::fatal(format_args!(
             "a library that is no longer loaded made a call"
         ));
     };
@@ -167,5 +167,5 @@ pub fn bind_slot(id: Id, index: usize, services: &Services, refresh: fn()) -> us
             .store(relocation.place, target)
             .map(|()| target)
     };
-    bind().unwrap_or_else(|error| sys::fatal(format_args!("{}", error.in_object(object.label()))))
+    bind().unwrap_or_else(|error| os::fatal(format_args!("{}", error.in_object(object.label()))))
 }

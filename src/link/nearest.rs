@@ -1,7 +1,8 @@
 //! From an address to the symbol that covers it.
 
 use crate::elf::{Symbol, Symbols, Vaddr};
-use crate::sys::{Once, Scratch};
+use crate::memory::Scratch;
+use crate::sync::SetOnce;
 use core::cmp::Reverse;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use object::elf::STT_TLS;
@@ -13,7 +14,7 @@ const SCANS_BEFORE_SORTING: usize = 16;
 pub struct Nearest {
     scans: AtomicUsize,
     /// By start: the start, the furthest end up to here, and the symbol's index.
-    sorted: Once<Scratch<[u64; 3]>>,
+    sorted: SetOnce<Scratch<[u64; 3]>>,
 }
 
 fn candidates(symbols: &Symbols) -> impl Iterator<Item = (u32, Symbol<'_>)> {
@@ -35,7 +36,7 @@ impl Nearest {
     pub fn new() -> Self {
         Self {
             scans: AtomicUsize::new(0),
-            sorted: Once::new(),
+            sorted: SetOnce::new(),
         }
     }
 

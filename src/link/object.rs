@@ -7,9 +7,10 @@ use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::host::{self, LinkMap};
 use crate::image::Image;
+use crate::memory::OwnedThunks;
+use crate::os::path;
 use crate::search::Paths;
-use crate::sys::{OwnedThunks, file};
-use crate::{arch, tls};
+use crate::tls;
 use alloc::{boxed::Box, ffi::CString, format, sync::Arc};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
@@ -132,7 +133,7 @@ impl Object {
         self.dynamic
             .soname
             .as_deref()
-            .unwrap_or_else(|| file::split(self.path.to_bytes()).1)
+            .unwrap_or_else(|| path::split(self.path.to_bytes()).1)
     }
 
     pub fn space(&self) -> Space {
@@ -179,9 +180,7 @@ impl Object {
                 tls_module: module @ 1..,
                 link_map,
                 ..
-            } if link_map != 0 || !host::IS_DYNAMIC => {
-                Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer()))
-            }
+            } if link_map != 0 || !host::IS_DYNAMIC => tls::host_block_offset(module),
             Kind::Host { link_map, .. } => host::static_tls_offset(link_map),
             _ => self.tls.as_ref()?.fixed_offset(),
         }

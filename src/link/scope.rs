@@ -4,7 +4,8 @@ use super::bind::{Sharing, first};
 use super::{DIRECTORY, Definition, Kind, Object, Value};
 use crate::elf::{Purpose, Query};
 use crate::host;
-use crate::sys::{Census, NameTable, NameTableBuilder, Once};
+use crate::index::{Census, NameTable, NameTableBuilder};
+use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
 use core::num::NonZeroUsize;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,7 +14,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const ASK_TABLES: usize = NameTable::UNKNOWN;
 
 pub struct Scope {
-    index: Once<NameTable>,
+    index: SetOnce<NameTable>,
     /// Lookups to go until the handle has shown that it is used enough to repay an index.
     /// Racing threads may lose counts, which only delays it.
     countdown: AtomicUsize,
@@ -34,7 +35,7 @@ impl Scope {
             2 * buckets + 1024
         };
         Self {
-            index: Once::new(),
+            index: SetOnce::new(),
             countdown: AtomicUsize::new(countdown),
             members,
             root,

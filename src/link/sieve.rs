@@ -7,7 +7,7 @@
 use super::{Kind, Object};
 use crate::elf::gnu_hash;
 use crate::host;
-use crate::sys::Scratch;
+use crate::memory::Scratch;
 use alloc::sync::Arc;
 
 /// A lookup costs about as much as adding thirty symbols, and a bucket stands for three.

@@ -6,9 +6,9 @@ use crate::error::Result;
 use crate::host::{self, Module, Stamp};
 use crate::image::Image;
 use crate::link::{Config, DIRECTORY, Kind, Object};
+use crate::os::path;
 use crate::search::{Origin, Paths};
 use crate::sorted::Set;
-use crate::sys::file;
 use crate::tls;
 use alloc::{ffi::CString, sync::Arc, vec::Vec};
 
@@ -84,7 +84,7 @@ impl Scan {
         });
         let libc = libc().find(|object| !host::is_loader(object.name()));
         self.libc_directory = libc.map(|libc| {
-            file::split(&file::absolute(libc.path.to_bytes()))
+            path::split(&path::absolute(libc.path.to_bytes()))
                 .0
                 .to_vec()
         });
@@ -130,7 +130,7 @@ impl Scan {
                     ..
                 }
             );
-            let file_name = Some(file::split(path).1).filter(|_| !is_by_path);
+            let file_name = Some(path::split(path).1).filter(|_| !is_by_path);
             for name in [object.dynamic.soname.as_deref(), file_name, Some(path)]
                 .into_iter()
                 .flatten()
@@ -157,9 +157,9 @@ impl Scan {
             .iter()
             .enumerate()
             .filter_map(|(entry, dependency)| {
-                let name = file::split(&dependency.name).1;
+                let name = path::split(&dependency.name).1;
                 let answers = |other: &&Arc<Object>| {
-                    other.name() == name || file::split(other.path.to_bytes()).1 == name
+                    other.name() == name || path::split(other.path.to_bytes()).1 == name
                 };
                 Some(Edge {
                     target: self.objects.iter().find(answers)?.id,

@@ -3,17 +3,15 @@
 use super::adopt::Scan;
 use super::graph::State;
 use super::lock::{GRAPH, Locked, SCAN};
-use crate::sys::{self, Guard, MaskedGuard, Thunks};
-use crate::{arch, tls};
+use crate::memory::{self, Thunks};
+use crate::os::{self, Guard, Masked};
 use core::sync::atomic::Ordering::SeqCst;
-use rustix::thread::{Timespec, nanosleep};
+use core::time::Duration;
 
 /// Every lock, held across `fork` so that the child finds the loader in one piece.
 /// A lock that the forking thread already holds is left to it. Fields drop in reverse of locking.
 pub struct ForkGuard {
-    _threads: MaskedGuard<'static, tls::Threads>,
-    _thunks: MaskedGuard<'static, Thunks>,
-    _arena: Guard<'static, tls::Arena>,
+    _thunks: Masked<'static, Thunks>,
     graph: Option<Locked>,
     _scan: Option<Guard<'static, Scan>>,
 }
@@ -23,17 +21,14 @@ impl ForkGuard {
         let _scan = if GRAPH.is_held_here() {
             None
         } else {
-            SCAN.lock_once()
+            SCAN.lock_unless_held_here()
         };
-        let mut graph = GRAPH.lock_once();
+        let mut graph = GRAPH.lock_unless_held_here();
         if let Some(graph) = &mut graph {
             let_others_finish(graph);
         }
-        let (_arena, _thunks) = (tls::ARENA.lock(), sys::THUNKS.lock_masked());
         Self {
-            _threads: tls::THREADS.lock_masked(),
-            _thunks,
-            _arena,
+            _thunks: Masked::lock(&memory::THUNKS),
             graph,
             _scan,
         }
@@ -45,7 +40,7 @@ impl ForkGuard {
         let Some(graph) = &mut self.graph else { return };
         graph.waiting = Default::default();
         for &(id, thread) in core::mem::take(&mut graph.busy).entries() {
-            if thread == arch::thread_pointer() {
+            if thread == os::current_thread() {
                 graph.busy.insert(id, thread);
             } else if let Some(node) = graph
                 .nodes
@@ -63,18 +58,13 @@ impl ForkGuard {
 /// locked. No new open can begin, so they are soon done; but one may be waiting for the thread
 /// that forks, so the wait ends after about a quarter of a second.
 fn let_others_finish(graph: &mut Locked) {
-    const PAUSE: Timespec = Timespec {
-        tv_sec: 0,
-        tv_nsec: 200_000,
-    };
-    for _ in 0..1000 {
-        if graph
-            .busy
-            .values()
-            .all(|&thread| thread == arch::thread_pointer())
-        {
-            return;
-        }
-        let _ = graph.unlocked(|| nanosleep(&PAUSE));
+    let deadline = os::process::now() + Duration::from_millis(250);
+    while graph
+        .busy
+        .values()
+        .any(|&thread| thread != os::current_thread())
+        && let Some(left) = deadline.checked_sub(os::process::now())
+    {
+        super::lock::wait_for_any(graph, left);
     }
 }

@@ -2,10 +2,10 @@
 
 use crate::elf::gnu_hash;
 use crate::link::{DIRECTORY, Id, Object, Space};
+use crate::os::{Edition, FileId, path};
 use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
 use crate::search::Cache;
 use crate::sorted::{Map, Set};
-use crate::sys::file::{self, Edition, FileId};
 use alloc::collections::BTreeSet;
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
@@ -24,7 +24,7 @@ impl Key {
     /// A relative path means another file after each `chdir`.
     pub fn of_request(name: &[u8]) -> Self {
         Self::Name(if name.contains(&b'/') {
-            file::absolute(name)
+            path::absolute(name)
         } else {
             name.to_vec()
         })

@@ -3,16 +3,18 @@
 use super::adopt::Scan;
 use super::graph::Graph;
 use crate::error::{Error, ErrorKind, Result};
+use crate::host;
 use crate::link::Id;
-use crate::sys::{Guard, Mutex, Progress};
-use crate::{arch, host};
+use crate::os::{self, Guard, Mutex};
+use crate::sync::Condvar;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 // Taken in this order.
 pub static SCAN: Mutex<Scan> = Mutex::new(Scan::new());
 pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
 
-static PROGRESS: Progress = Progress::new();
+/// A thread has finished initialising or unloading something.
+static FINISHED: Condvar = Condvar::new();
 
 /// The thread that is inside [`with_host_locked`], or 0.
 static HOST_LOCKER: AtomicUsize = AtomicUsize::new(0);
@@ -27,7 +29,7 @@ fn reentered() -> Error {
 
 /// The graph as it is.
 pub fn lock() -> Result<Locked> {
-    GRAPH.lock_once().ok_or_else(reentered)
+    GRAPH.lock_unless_held_here().ok_or_else(reentered)
 }
 
 /// The graph, with the host's modules as they are now.
@@ -36,10 +38,10 @@ pub fn lock_current() -> Result<Locked> {
     if GRAPH.is_held_here() {
         return Err(reentered());
     }
-    let scan = match HOST_LOCKER.load(Relaxed) == arch::thread_pointer() {
+    let scan = match HOST_LOCKER.load(Relaxed) == os::current_thread() {
         // The thread that is scanning may be waiting for this one, so the last scan has to do.
         true => SCAN.try_lock(),
-        false => Some(SCAN.lock_once().ok_or_else(reentered)?),
+        false => Some(SCAN.lock_unless_held_here().ok_or_else(reentered)?),
     };
     let Some(mut scan) = scan else { return lock() };
     scan.refresh()?;
@@ -61,7 +63,7 @@ pub fn with_host_locked(work: &mut dyn FnMut()) {
     }
     // The lock is recursive, and a first callback is the only way to hold it.
     host::iterate(&mut |_| {
-        let _restore = Restore(HOST_LOCKER.swap(arch::thread_pointer(), Relaxed));
+        let _restore = Restore(HOST_LOCKER.swap(os::current_thread(), Relaxed));
         work();
         1
     });
@@ -75,7 +77,7 @@ pub fn refresh() {
 /// Waits until no other thread is initialising or unloading `id`, and says whether it waited.
 /// It does not wait for a thread that is, through any others, waiting for this one.
 pub fn wait_for(graph: &mut Locked, id: Id) -> bool {
-    let this_thread = arch::thread_pointer();
+    let this_thread = os::current_thread();
     let mut has_waited = false;
     loop {
         let owner = graph.busy.get(&id);
@@ -89,7 +91,7 @@ pub fn wait_for(graph: &mut Locked, id: Id) -> bool {
             return has_waited;
         }
         graph.waiting.insert(this_thread, id);
-        PROGRESS.wait(graph);
+        FINISHED.wait(graph, None);
         graph.waiting.remove(&this_thread);
         has_waited = true;
     }
@@ -104,12 +106,20 @@ pub fn while_busy<R>(graph: &mut Locked, ids: &[Id], work: impl FnOnce(&mut Lock
                 self.0.busy.remove(id);
             }
             if !self.0.waiting.is_empty() {
-                PROGRESS.announce();
+                FINISHED.notify_all(self.0);
             }
         }
     }
     for &id in ids {
-        graph.busy.insert(id, arch::thread_pointer());
+        graph.busy.insert(id, os::current_thread());
     }
     work(Busy(graph, ids).0)
+}
+
+/// Waits until some thread has finished initialising or unloading something, or for `timeout`.
+#[cfg(feature = "std")]
+pub fn wait_for_any(graph: &mut Locked, timeout: core::time::Duration) {
+    graph.waiting.insert(os::current_thread(), Id(0));
+    FINISHED.wait(graph, Some(timeout));
+    graph.waiting.remove(&os::current_thread());
 }

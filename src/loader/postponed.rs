@@ -3,7 +3,7 @@
 
 use super::lock::GRAPH;
 use crate::link::Id;
-use crate::sys::Mutex;
+use crate::os::Mutex;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -21,7 +21,9 @@ pub fn add_if_locked(id: Id) {
 
 /// One of the kept handles, unless this thread still holds the graph.
 pub fn take() -> Option<Id> {
-    let _graph = HAS_ANY.load(Relaxed).then(|| GRAPH.lock_once())??;
+    let _graph = HAS_ANY
+        .load(Relaxed)
+        .then(|| GRAPH.lock_unless_held_here())??;
     let next = HANDLES.lock().pop();
     HAS_ANY.store(next.is_some(), Relaxed);
     next

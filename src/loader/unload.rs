@@ -3,9 +3,9 @@
 use super::graph::{Graph, Node, Pin, State};
 use super::lock::{self, Locked};
 use super::{order, postponed};
-use crate::arch;
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::link::{DIRECTORY, Id, Services};
+use crate::os;
 use crate::sorted::{Map, Set};
 use alloc::{ffi::CString, vec::Vec};
 use core::fmt;
@@ -79,7 +79,7 @@ fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
         }
         _ => {}
     }
-    let this_thread = arch::thread_pointer();
+    let this_thread = os::current_thread();
     // As in glibc, what a destructor closes stays usable until the outer close has done its round.
     if is_unloading(&graph, this_thread) {
         graph.closed_by_destructors.push((this_thread, id));

@@ -4,7 +4,7 @@
 
 use crate::host::{self, LinkMap};
 use crate::link::Object;
-use crate::sys::Mutex;
+use crate::os::Mutex;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicI32, AtomicUsize};
 

@@ -2,13 +2,11 @@
 //! asks for that, and with no room lost to the static TLS arena.
 
 use crate::error::Result;
-use crate::sys::{self, Access};
+use crate::os::{self, Errno, pages};
 use crate::{arch, host};
 use alloc::boxed::Box;
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use rustix::io::Errno;
-use rustix::mm::{self, MprotectFlags};
 
 /// Room for a `pthread_attr_t` of any supported libc.
 pub type Attributes = [usize; 8];
@@ -40,7 +38,7 @@ pub fn make_executable() -> Result<()> {
     // Another thread may be half gone, but this one is about to run the library's code.
     // SAFETY: the calling thread is alive.
     unsafe { allow_execution(pthread_self()) }.map_err(|errno| {
-        sys::failed("making the stack executable", errno)
+        os::failed("making the stack executable", errno)
             .note("if the library does not need that, link it with -z noexecstack")
     })
 }
@@ -48,30 +46,15 @@ pub fn make_executable() -> Result<()> {
 /// # Safety
 /// `thread` must be a live `pthread_t`.
 unsafe fn allow_execution(thread: usize) -> Result<(), Errno> {
-    let (mut attributes, mut low, mut size, page) = ([0; 8], 0, 0, sys::page_size());
+    let (mut attributes, mut low, mut size, page) = ([0; 8], 0, 0, pages::size());
     // SAFETY: the attributes are set up before use, and the pages only gain access.
     unsafe {
         if let code @ 1.. = pthread_getattr_np(thread, &mut attributes) {
-            return Err(Errno::from_raw_os_error(code));
+            return Err(Errno(code));
         }
         pthread_attr_getstack(&attributes, &mut low, &mut size);
         pthread_attr_destroy(&mut attributes);
-        let (start, end) = (low / page * page, (low + size).next_multiple_of(page));
-        // The main thread's stack is mapped only as far as it has grown.
-        let growing = MprotectFlags::READ
-            | MprotectFlags::WRITE
-            | MprotectFlags::EXEC
-            | MprotectFlags::GROWSDOWN;
-        mm::mprotect((end - page) as *mut c_void, page, growing).or_else(|_| {
-            sys::protect(
-                start,
-                end - start,
-                Access {
-                    execute: true,
-                    ..Access::WRITE
-                },
-            )
-        })
+        pages::make_stack_executable(low / page * page, (low + size).next_multiple_of(page))
     }
 }
 
@@ -97,7 +80,7 @@ unsafe fn with_room_for_arena(attributes: *const Attributes) -> Option<Attribute
         copy.as_mut_ptr().copy_from(attributes.cast(), WORDS);
         pthread_attr_setstacksize(
             &mut copy,
-            size + arch::ARENA_SIZE.next_multiple_of(sys::page_size()),
+            size + arch::ARENA_SIZE.next_multiple_of(pages::size()),
         );
     }
     Some(copy)

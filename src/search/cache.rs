@@ -1,12 +1,11 @@
 //! `/etc/ld.so.cache`. A damaged cache is treated as one without the name.
 
-use crate::sys::Bytes;
-use crate::sys::file::{self, Status};
+use crate::memory::Bytes;
+use crate::os::{Status, file};
 use crate::{arch, limits};
 use alloc::vec::Vec;
 use core::cmp::Ordering;
 use core::ffi::CStr;
-use rustix::fd::AsFd;
 
 const PATH: &[u8] = b"/etc/ld.so.cache";
 const REMEMBERED: usize = 256;
@@ -67,9 +66,9 @@ impl Cache {
     fn ask(&mut self, name: &[u8]) -> Option<usize> {
         if self.view.is_none() {
             let file = file::open(PATH).ok()?;
-            let status = file::status(file.as_fd()).ok()?;
+            let status = file::status(file::borrow(&file)).ok()?;
             self.note(Some(status));
-            self.view = Some(Bytes::of_file(file.as_fd(), status.size)?);
+            self.view = Some(Bytes::of_file(file::borrow(&file), status.size)?);
         }
         let path = lookup(self.view.as_ref()?, name)?;
         self.answers.push((name.to_vec(), path.to_vec()));

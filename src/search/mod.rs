@@ -13,10 +13,9 @@ pub use source::{Contents, Input, Source};
 
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Event, Observer, Phase, Rule};
-use crate::sys::{self, file};
+use crate::os::{self, Errno, file, path};
 use crate::{arch, host, limits};
 use alloc::{collections::BTreeMap, format, string::String, string::ToString, sync::Arc, vec::Vec};
-use rustix::io::Errno;
 
 pub type Resolver = dyn Fn(&[u8]) -> Option<Source<'static>> + Send + Sync;
 
@@ -100,7 +99,7 @@ impl Settings {
     pub fn admits(&self, path: &[u8]) -> bool {
         let id = |directory: &[u8]| file::status_at(directory).map(|status| status.id);
         !self.only_directories
-            || id(file::split(path).0)
+            || id(path::split(path).0)
                 .is_some_and(|parent| self.directories.iter().any(|own| id(own) == Some(parent)))
     }
 }
@@ -131,11 +130,12 @@ impl Searcher<'_> {
 
     fn search(&mut self, requester: &Paths, trail: &mut Trail<'_>) -> Outcome {
         let name = trail.name;
-        if name.contains(&b'/') {
+        // With no files there is nowhere to search, and the first try says so.
+        if name.contains(&b'/') || !os::HAS_FILES {
             return trail.try_file(name.to_vec(), Rule::Path);
         }
         if let Some(directory) = self.libc_directory.filter(|_| host::is_glibc_part(name))
-            && let Some(outcome) = trail.try_file(file::join(directory, name), Rule::Runtime)
+            && let Some(outcome) = trail.try_file(path::join(directory, name), Rule::Runtime)
         {
             return Some(outcome);
         }
@@ -147,7 +147,7 @@ impl Searcher<'_> {
             return outcome;
         }
         let is_default = |path: &[u8]| {
-            default_directories().any(|directory| path.starts_with(&file::join(&directory, b"")))
+            default_directories().any(|directory| path.starts_with(&path::join(&directory, b"")))
         };
         let cached = self
             .cache
@@ -166,7 +166,7 @@ impl Searcher<'_> {
 
 impl Trail<'_> {
     fn try_directory(&mut self, directory: &[u8], rule: Rule) -> Outcome {
-        let tuned = file::join(directory, b"glibc-hwcaps");
+        let tuned = path::join(directory, b"glibc-hwcaps");
         let levels = if file::status_at(&tuned).is_some() {
             arch::hwcaps_directories()
         } else {
@@ -175,9 +175,9 @@ impl Trail<'_> {
         let name = self.name;
         let candidates = levels
             .iter()
-            .map(|level| file::join(&file::join(&tuned, level.as_bytes()), name));
+            .map(|level| path::join(&path::join(&tuned, level.as_bytes()), name));
         candidates
-            .chain([file::join(directory, name)])
+            .chain([path::join(directory, name)])
             .find_map(|path| self.try_file(path, rule))
     }
 
@@ -195,9 +195,9 @@ impl Trail<'_> {
             Err(errno @ (Errno::ACCESS | Errno::LOOP | Errno::NAMETOOLONG | Errno::INVAL))
                 if rule != Rule::Path =>
             {
-                return self.reject(&path, rule, &sys::describe(errno));
+                return self.reject(&path, rule, &errno.describe());
             }
-            Err(errno) => Err(sys::failed("open", errno)),
+            Err(errno) => Err(os::failed("open", errno)),
         };
         match input {
             Err(error) if error.kind() == ErrorKind::WrongMachine && rule != Rule::Path => {
@@ -252,8 +252,8 @@ impl Trail<'_> {
         let places: Vec<_> = (self.absent.iter())
             .map(|(path, rule)| match rule {
                 Rule::Path | Rule::Cache => Text(path).to_string(),
-                Rule::Default => Text(file::split(path).0).to_string(),
-                _ => format!("{} ({rule})", Text(file::split(path).0)),
+                Rule::Default => Text(path::split(path).0).to_string(),
+                _ => format!("{} ({rule})", Text(path::split(path).0)),
             })
             .chain((unlisted > 0).then(|| format!("{unlisted} more")))
             .collect();

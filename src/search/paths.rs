@@ -2,7 +2,7 @@
 
 use crate::elf::Dynamic;
 use crate::error::{Error, Result};
-use crate::sys::file;
+use crate::os::{self, file, path};
 use crate::{arch, host, limits};
 use alloc::{collections::BTreeSet, sync::Arc, vec::Vec};
 use object::elf::DF_1_NODEFLIB;
@@ -20,7 +20,7 @@ pub enum Origin {
 
 impl Origin {
     pub fn of(path: &[u8]) -> Self {
-        Self::Directory(file::split(&file::absolute(path)).0.to_vec())
+        Self::Directory(path::split(&path::absolute(path)).0.to_vec())
     }
 
     pub fn directory(&self) -> Option<Vec<u8>> {
@@ -28,7 +28,7 @@ impl Origin {
             Self::Directory(directory) => Some(directory.clone()),
             // Whoever starts a privileged program could link it into a directory of their own.
             Self::Program if !host::is_secure() => {
-                Some(file::split(&file::program_path()?).0.to_vec())
+                Some(path::split(&os::process::program_path()?).0.to_vec())
             }
             _ => None,
         }
@@ -139,7 +139,7 @@ fn strip_token<'a>(text: &'a [u8], name: &str) -> Option<&'a [u8]> {
 fn lib(libc_directory: Option<&[u8]>) -> Vec<u8> {
     let directory = libc_directory.map(<[u8]>::to_vec).or_else(|| {
         super::default_directories()
-            .find(|directory| file::status_at(&file::join(directory, b"libc.so.6")).is_some())
+            .find(|directory| file::status_at(&path::join(directory, b"libc.so.6")).is_some())
     });
     let directory = directory.unwrap_or_default();
     let start = directory.windows(4).rposition(|window| window == b"/lib");

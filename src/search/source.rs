@@ -3,10 +3,8 @@
 use crate::elf::{self, ProgramHeader};
 use crate::error::{Error, Result};
 use crate::event::Rule;
-use crate::sys::file::{self, Edition, FileId, Offset, Status};
+use crate::os::{Edition, FileId, FileKind, Offset, Status, file};
 use alloc::{borrow::Cow, format, vec, vec::Vec};
-use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
-use rustix::fs::FileType;
 
 /// A library to open: a name or path to search for, bytes in memory, or an open file.
 ///
@@ -17,21 +15,21 @@ pub struct Source<'a> {
 }
 
 pub enum Contents<'a> {
-    File(OwnedFd),
-    Lent(BorrowedFd<'a>),
+    File(file::Owned),
+    Lent(file::Borrowed<'a>),
     Bytes(Cow<'a, [u8]>),
 }
 
 impl Contents<'_> {
     pub fn lend(&self) -> Contents<'_> {
         match self {
-            Self::File(file) => Contents::Lent(file.as_fd()),
+            Self::File(file) => Contents::Lent(file::borrow(file)),
             Self::Lent(file) => Contents::Lent(*file),
             Self::Bytes(bytes) => Contents::Bytes(Cow::Borrowed(bytes)),
         }
     }
 
-    pub fn file(&self) -> Option<BorrowedFd<'_>> {
+    pub fn file(&self) -> Option<file::Borrowed<'_>> {
         match self.lend() {
             Contents::Lent(file) => Some(file),
             _ => None,
@@ -41,7 +39,7 @@ impl Contents<'_> {
     /// Fills `buffer` from `offset`. The range has been checked against the size.
     pub fn read_at(&self, buffer: &mut [u8], offset: Offset) -> Result<()> {
         match self {
-            Self::File(file) => file::read_at(file.as_fd(), buffer, offset),
+            Self::File(file) => file::read_at(file::borrow(file), buffer, offset),
             Self::Lent(file) => file::read_at(*file, buffer, offset),
             Self::Bytes(bytes) => {
                 buffer.copy_from_slice(&bytes[offset.0..][..buffer.len()]);
@@ -97,13 +95,13 @@ impl<'a> Input<'a> {
     }
 }
 
-fn regular_file(file: BorrowedFd<'_>) -> Result<Status> {
+fn regular_file(file: file::Borrowed<'_>) -> Result<Status> {
     let status = file::status(file)?;
     let what = match status.kind {
-        FileType::RegularFile => return Ok(status),
-        FileType::Directory => "a directory",
-        FileType::Fifo => "a FIFO",
-        FileType::Socket => "a socket",
+        FileKind::Regular => return Ok(status),
+        FileKind::Directory => "a directory",
+        FileKind::Fifo => "a FIFO",
+        FileKind::Socket => "a socket",
         _ => "a device",
     };
     Err(Error::invalid(format!("it is {what}, not a regular file")))

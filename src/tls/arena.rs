@@ -1,12 +1,13 @@
 //! The static TLS that the host reserves for initial-exec libraries.
 
-use super::Template;
+use super::template::Template;
 use crate::arch::{self, ARENA_ALIGN, ARENA_SIZE};
 use crate::elf::{Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host;
 use crate::image::Image;
-use crate::sys::{Mutex, Once};
+use crate::os::{Mutex, Published};
+use crate::sync::SetOnce;
 use alloc::{format, vec, vec::Vec};
 use core::alloc::Layout;
 use core::ops::Range;
@@ -16,8 +17,11 @@ pub static ARENA: Mutex<Arena> = Mutex::new(Arena {
     used_up_to: 0,
 });
 
+/// Its readers are the threads that are inside `pthread_create`.
+pub static CREATORS: Published<()> = Published::new((), ());
+
 /// The host module that the arena is part of.
-static OWN_IMAGE: Once<Image> = Once::new();
+static OWN_IMAGE: SetOnce<Image> = SetOnce::new();
 
 pub struct Arena {
     /// Sorted.
@@ -26,26 +30,10 @@ pub struct Arena {
     used_up_to: usize,
 }
 
-/// The size and use of the static TLS arena, in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct StaticTls {
-    /// What the program was built with: `SOGRAFT_STATIC_TLS`, or by default 4,096.
-    pub capacity: usize,
-    /// What loaded libraries take.
-    pub used: usize,
-}
-
-/// Reports the arena that holds the TLS of libraries built with the initial-exec model.
-///
-/// Every thread of the program carries the arena. To change its size, set the environment
-/// variable `SOGRAFT_STATIC_TLS` to a number of bytes when building.
-pub fn static_tls() -> StaticTls {
+/// The arena's size and use.
+pub(super) fn usage() -> (usize, usize) {
     let used = host::enter().map_or(0, |()| ARENA.lock().taken.iter().map(Range::len).sum());
-    StaticTls {
-        capacity: ARENA_SIZE,
-        used,
-    }
+    (ARENA_SIZE, used)
 }
 
 /// Keeps `module` if it is the one that this crate is linked into.
@@ -56,6 +44,12 @@ pub fn adopt_own_image(module: &host::Module<'_>, image: &Image) {
     {
         OWN_IMAGE.set_with(|| Some(Image::adopt(module)));
     }
+}
+
+/// Runs libc's `pthread_create` so that the new thread cannot miss a library's initial values.
+#[cfg(feature = "std")]
+pub fn while_creating_thread<R>(create: impl FnOnce() -> R) -> R {
+    CREATORS.read(|()| create())
 }
 
 /// A part of the arena, given back on drop.
@@ -130,13 +124,8 @@ impl Place {
     /// Writes the initial values for future threads, and then into every existing one.
     pub fn fill(&self, template: &Template) -> Result<()> {
         let mut block = vec![0_u8; self.0.len()];
-        // SAFETY: the module's image is mapped, and the layout has room for it after the lead.
-        unsafe {
-            block
-                .as_mut_ptr()
-                .add(template.lead)
-                .copy_from(template.image as *const u8, template.image_size)
-        };
+        // SAFETY: the block has the layout's size, and the module's image is mapped.
+        unsafe { template.initialise(block.as_mut_ptr()) };
         let mut arena = ARENA.lock();
         let is_fresh = self.0.start >= arena.used_up_to;
         arena.used_up_to = arena.used_up_to.max(self.0.end);
@@ -156,6 +145,8 @@ impl Place {
             },
             write,
         )?;
+        // glibc copies the image for a new thread some time before it lists that thread.
+        CREATORS.update(|()| {});
         host::for_each_thread(&mut |pointer| write(pointer.wrapping_add(self.offset()) as *mut u8))
     }
 }

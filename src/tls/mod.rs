@@ -4,46 +4,39 @@
 //! a fixed offset from the thread pointer. Then it gets a place in the arena.
 
 mod arena;
-mod message;
-mod record;
-mod threads;
-
-pub use arena::{StaticTls, adopt_own_image, static_tls};
-pub use threads::{THREADS, set_message, take_message};
-// What the start of the program and `fork` need.
 #[cfg(feature = "std")]
-pub use {
-    arena::{ARENA, Arena},
-    threads::{Threads, create_key},
-};
+mod fork;
+mod heap;
+mod record;
+mod template;
+mod threads;
+mod usage;
+
+pub use arena::adopt_own_image;
+use arena::usage as arena_usage;
+pub use usage::{StaticTls, static_tls};
+// What the start of the program, new threads and `fork` need.
+#[cfg(feature = "std")]
+pub use {arena::while_creating_thread, fork::ForkGuard, threads::create_key};
 
 use crate::arch::{self, FIRST_MODULE};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host;
 use crate::image::Image;
-use crate::sys::Once;
+use crate::sync::SetOnce;
+use alloc::sync::Arc;
 use core::alloc::Layout;
+use core::ffi::c_char;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// What a new block is made from.
-#[derive(Clone, Copy)]
-struct Template {
-    image: usize,
-    image_size: usize,
-    /// The block starts `lead` bytes into an allocation of this layout, because a variable's
-    /// alignment is relative to the segment's link-time address.
-    layout: Layout,
-    lead: usize,
-    /// Its offset from the thread pointer, if it is in the arena.
-    fixed_offset: Option<usize>,
-}
+use record::OwnRecord;
+use template::{TEMPLATES, Template};
 
 /// A library's TLS segment. Dropping it frees the block in every thread, so it must be dropped
 /// before the image is.
 pub struct Module {
     slot: usize,
-    template: Template,
-    place: Once<arena::Place>,
+    template: Arc<Template>,
+    place: SetOnce<arena::Place>,
     is_relocated: AtomicBool,
 }
 
@@ -53,19 +46,16 @@ impl Module {
             return Ok(None);
         };
         let lead = segment.image.start.0 % segment.align;
-        let template = Template {
-            image: image.address(segment.image.start),
-            image_size: segment.image.size,
-            layout: Layout::from_size_align(lead + segment.size, segment.align)
-                .map_err(|_| Error::invalid("PT_TLS is too large"))?,
-            lead,
-            fixed_offset: None,
-        };
-        let slot = threads::add_module(template)?;
+        let layout = Layout::from_size_align(lead + segment.size, segment.align)
+            .map_err(|_| Error::invalid("PT_TLS is too large"))?;
+        let start = image.address(segment.image.start);
+        let template = Arc::new(Template::new(start, segment.image.size, layout, lead));
+        threads::create_key()?;
+        let slot = threads::lock().add_module(&template);
         Ok(Some(Self {
             slot,
             template,
-            place: Once::new(),
+            place: SetOnce::new(),
             is_relocated: AtomicBool::new(false),
         }))
     }
@@ -86,7 +76,7 @@ impl Module {
         if let Some(offset) = self.fixed_offset() {
             return Ok(offset);
         }
-        self.settle_in(arena::Place::take(self.template.layout)?)
+        self.move_to(arena::Place::take(self.template.layout)?)
     }
 
     /// As [`fix`](Self::fix), if that costs nothing: a small block of zeros in a part of the arena
@@ -97,16 +87,16 @@ impl Module {
             && !self.is_relocated.load(Relaxed)
             && let Some(place) = arena::Place::take_spare(self.template.layout)
         {
-            let _ = self.settle_in(place);
+            let _ = self.move_to(place);
         }
     }
 
-    fn settle_in(&self, place: arena::Place) -> Result<usize> {
+    fn move_to(&self, place: arena::Place) -> Result<usize> {
         if self.is_relocated.load(Relaxed) {
             place.fill(&self.template)?;
         }
         let offset = place.offset() + self.template.lead;
-        if !THREADS.lock_masked().fix_module(self.slot, offset) {
+        if !threads::lock().fix_module(self.slot, &self.template, offset) {
             let cause = "another library needs its TLS at a fixed offset (initial-exec), but a \
                          thread is already using it";
             return Err(Error::new(ErrorKind::Unsupported, cause)
@@ -135,14 +125,14 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        THREADS.lock_masked().remove_module(self.slot);
+        threads::lock().remove_module(self.slot, &self.template);
     }
 }
 
 /// The calling thread's address of a variable. A signal handler may call it.
-pub extern "C" fn address(module: usize, offset: usize) -> usize {
+extern "C" fn address(module: usize, offset: usize) -> usize {
     try_address(module, offset)
-        .unwrap_or_else(|| crate::sys::fatal(format_args!("cannot allocate thread-local storage")))
+        .unwrap_or_else(|| crate::os::fatal(format_args!("cannot allocate thread-local storage")))
 }
 
 /// As [`address`], for a caller that can fail. `None` if there is no memory for the block.
@@ -156,13 +146,21 @@ pub fn try_address(module: usize, offset: usize) -> Option<usize> {
             host::tls_address(module, offset)
         });
     };
-    let block = record::own_block(slot).or_else(|| THREADS.lock_masked().create_block(slot));
+    let block = record::own_block(slot).or_else(|| {
+        let own = threads::enrol()?;
+        TEMPLATES.read(|templates| own.create_block(slot, templates))
+    });
     Some(block?.wrapping_add(offset))
 }
 
 /// Our `__tls_get_addr`.
-pub fn get_addr_function() -> usize {
-    arch::tls_get_addr_entry(address)
+pub fn get_addr_function() -> Result<usize> {
+    Ok(arch::tls_get_addr_entry(address))
+}
+
+/// The offset from the thread pointer of the block of a module that the host started with.
+pub fn host_block_offset(module: usize) -> Option<usize> {
+    Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer()))
 }
 
 /// The two words of a TLS descriptor for a variable that is allocated on first use.
@@ -173,4 +171,18 @@ pub fn dynamic_descriptor(module: usize, offset: usize) -> Result<[usize; 2]> {
         arch::dynamic_descriptor_entry(address),
         module << 32 | offset as u32 as usize,
     ])
+}
+
+/// Keeps `text` for the calling thread's next `dlerror`. `None` forgets any earlier one.
+pub fn set_message(text: Option<&[u8]>) {
+    take_message();
+    if let Some(text) = text.filter(|_| threads::create_key().is_ok()) {
+        threads::enrol().and_then(|own| own.set_message(text));
+    }
+}
+
+/// The pending message as a C string, once. It lasts until the next is set.
+pub fn take_message() -> *const c_char {
+    let message = OwnRecord::get().and_then(OwnRecord::take_message);
+    message.unwrap_or(core::ptr::null())
 }

@@ -1,153 +1,232 @@
-//! What we keep for one thread: its vector of blocks, its message, and its place in a list.
+//! What we keep for one thread: its vector of blocks, and its text for `dlerror`.
 //!
-//! Records and vectors are pool memory. "The lock" is the one that guards the pool and the lists.
+//! The thread makes its own blocks, from its own [`Heap`], so a signal handler that does so takes
+//! no lock and calls no `malloc`. Other threads only clear entries, when a module is unloaded.
 
-use super::message::Message;
+use super::heap::Heap;
+use super::template::{Template, Templates};
 use crate::arch::{self, VECTOR_HEADER};
-use crate::sys::Pool;
+use crate::os::SignalsBlocked;
 use core::alloc::Layout;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use rustix::thread::Pid;
+use core::ffi::c_char;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-/// All zeros is a valid one.
-pub struct Thread {
-    next: *mut Thread,
-    /// The pointer that points here.
-    link: *mut *mut Thread,
-    /// Outgrown vectors are kept, since an interrupted access may be reading one.
-    /// The last is current, and each is twice the size of the one before.
-    vectors: [usize; 24],
-    vector_count: usize,
-    /// Set once the thread has begun to end.
-    pub id: Option<Pid>,
-    /// Only the thread itself uses it while it runs.
-    pub message: Message,
-}
-
-/// Words in a thread's first vector.
+/// Entries in a thread's first vector.
 const FIRST_VECTOR: usize = 16;
 
-fn vector_layout(generation: usize) -> Layout {
-    Layout::array::<usize>(FIRST_VECTOR << generation).expect("a vector has at most 2^28 words")
+pub struct Record {
+    heap: Heap,
+    /// Each is twice as long as the one before, and the last is current. The outgrown ones are
+    /// kept, since an interrupted access may be reading one.
+    vectors: [AtomicUsize; 24],
+    message: Room,
+    has_message: AtomicBool,
+    /// The thread's pointer.
+    pub thread: usize,
+    /// The next of the records that have yet to be listed.
+    pub next_arrival: AtomicUsize,
 }
+
+/// A part of the heap that is used again, by each module that has a slot or by each message.
+#[derive(Default)]
+struct Room {
+    start: AtomicUsize,
+    size: AtomicUsize,
+}
+
+impl Room {
+    fn set(&self, start: usize, size: usize) {
+        // In this order, a signal handler never finds a start without its size.
+        self.size.store(size, SeqCst);
+        self.start.store(start, SeqCst);
+    }
+
+    /// Zeroed memory: its own if that fits, or else more.
+    fn renew(&self, layout: Layout, heap: &Heap) -> Option<usize> {
+        let (start, size) = (self.start.load(SeqCst), self.size.load(SeqCst));
+        if start != 0 && start.is_multiple_of(layout.align()) && size >= layout.size() {
+            // SAFETY: it is this thread's memory, and whatever used it last has gone.
+            unsafe { (start as *mut u8).write_bytes(0, layout.size()) };
+            return Some(start);
+        }
+        // Doubling bounds what a series of ever larger users wastes.
+        let size = layout.size().max(2 * size.min(layout.size()));
+        let start = heap.allocate(Layout::from_size_align(size, layout.align()).ok()?)?;
+        self.set(start, size);
+        Some(start)
+    }
+}
+
+/// What the assembly in `arch` reads: a length, the record, then a block's address or 0 for each
+/// slot. A [`Room`] for each slot follows.
+#[derive(Clone, Copy, PartialEq)]
+struct Vector(*const usize);
 
 /// The word in our static TLS that points to the calling thread's vector.
-fn own_vector() -> &'static AtomicUsize {
+fn vector_word() -> &'static AtomicUsize {
+    let address = arch::thread_pointer().wrapping_add(arch::vector_offset());
     // SAFETY: the word lives as long as the thread, and the reference does not leave this module.
-    unsafe {
-        AtomicUsize::from_ptr(
-            arch::thread_pointer().wrapping_add(arch::vector_offset()) as *mut usize
-        )
+    unsafe { AtomicUsize::from_ptr(address as *mut usize) }
+}
+
+impl Vector {
+    fn current() -> Self {
+        Self(vector_word().load(SeqCst) as *const usize)
+    }
+
+    fn blocks<'a>(self) -> &'a [AtomicUsize] {
+        // SAFETY: a vector lasts as long as its record, and its first word is its length.
+        unsafe { core::slice::from_raw_parts(self.0.add(VECTOR_HEADER).cast(), self.0.read()) }
+    }
+
+    fn rooms<'a>(self) -> &'a [Room] {
+        let blocks = self.blocks();
+        // SAFETY: `grow` allocates them after the blocks.
+        unsafe { core::slice::from_raw_parts(blocks.as_ptr_range().end.cast(), blocks.len()) }
     }
 }
 
-/// # Safety
-/// `vector` must be a live vector.
-unsafe fn blocks<'a>(vector: usize) -> &'a [AtomicUsize] {
-    let header = vector as *const usize;
-    // SAFETY: the first word counts those after the header.
-    unsafe { core::slice::from_raw_parts(header.add(VECTOR_HEADER).cast(), header.read()) }
-}
-
-/// The second word of a vector. Null until the thread has needed anything.
-pub fn own_thread() -> *mut Thread {
-    // SAFETY: the thread's vector is live, and has a header.
-    unsafe {
-        (own_vector().load(Relaxed) as *const *mut Thread)
-            .add(1)
-            .read()
-    }
-}
-
+/// The calling thread's block, if it has made one.
 pub fn own_block(slot: usize) -> Option<usize> {
-    // SAFETY: the thread's vector is live.
-    let block = unsafe { blocks(own_vector().load(Relaxed)) }
-        .get(slot)?
-        .load(Relaxed);
+    let block = Vector::current().blocks().get(slot)?.load(Relaxed);
     (block != 0).then_some(block)
 }
 
-/// # Safety
-/// The lock must be held, and `thread` must be in no list.
-pub unsafe fn push(head: *mut *mut Thread, thread: *mut Thread) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        ((*thread).next, (*thread).link) = (*head, head);
-        if !(*head).is_null() {
-            (**head).link = &raw mut (*thread).next;
+/// The calling thread's record. Only this form of it allocates.
+#[derive(Clone, Copy)]
+pub struct OwnRecord(*const Record);
+
+impl OwnRecord {
+    /// `None` until the thread has needed anything.
+    pub fn get() -> Option<Self> {
+        // SAFETY: the second word of a vector is its record, or null in the empty one.
+        let record = unsafe { Vector::current().0.cast::<*const Record>().add(1).read() };
+        (!record.is_null()).then_some(Self(record))
+    }
+
+    /// Gives the calling thread, which has none, a record that lies in its own heap.
+    pub fn create(signals: &SignalsBlocked) -> Option<Self> {
+        let heap = Heap::default();
+        let record = heap.allocate(Layout::new::<Record>())? as *mut Record;
+        // SAFETY: the allocation is new, and zeros are a record with nothing in it.
+        unsafe { ((*record).heap, (*record).thread) = (heap, arch::thread_pointer()) };
+        Self(record).grow(&Templates::new(), signals)?;
+        Some(Self(record))
+    }
+
+    pub fn shared(&self) -> &Record {
+        // SAFETY: a record is freed only when its thread is gone, and this type is not `Send`.
+        unsafe { &*self.0 }
+    }
+
+    /// Gives the thread a vector twice as long, or its first.
+    fn grow(self, templates: &Templates, _signals: &SignalsBlocked) -> Option<()> {
+        let (record, old) = (self.shared(), Vector::current());
+        let length = FIRST_VECTOR.max(2 * old.blocks().len());
+        let size = size_of::<usize>() * (VECTOR_HEADER + length) + size_of::<Room>() * length;
+        let layout = Layout::from_size_align(size, align_of::<usize>()).ok()?;
+        let new = Vector(record.heap.allocate(layout)? as *const usize);
+        // SAFETY: the allocation is new, and starts with room for the header.
+        unsafe { (new.0 as *mut [usize; VECTOR_HEADER]).write([length, self.0 as usize]) };
+        for (slot, (block, room)) in old.blocks().iter().zip(old.rooms()).enumerate() {
+            new.rooms()[slot].set(room.start.load(SeqCst), room.size.load(SeqCst));
+            // Another thread may be clearing the entries of a module that has left the table.
+            if matches!(templates.get(slot), Some(Some(_))) {
+                new.blocks()[slot].store(block.load(SeqCst), SeqCst);
+            }
         }
-        *head = thread;
+        let generation = (length / FIRST_VECTOR).ilog2() as usize;
+        record
+            .vectors
+            .get(generation)?
+            .store(new.0 as usize, SeqCst);
+        vector_word().store(new.0 as usize, SeqCst);
+        Some(())
+    }
+
+    /// Makes the thread's block of a module. `templates` must be the current reading of the table.
+    pub fn create_block(self, slot: usize, templates: &Templates) -> Option<usize> {
+        let template = templates.get(slot)?.as_deref()?;
+        // A handler may make the same block at any point, or replace the vector. Each round then
+        // ends in a write that is not seen, and the next finds or makes the block.
+        loop {
+            if let Some(block) = own_block(slot) {
+                return Some(block);
+            }
+            let vector = Vector::current();
+            match vector.rooms().get(slot) {
+                Some(room) if room.start.load(SeqCst) == 0 => {
+                    let fresh = Room::default();
+                    let block = self.fill(&fresh, template)?;
+                    if (vector.blocks()[slot].compare_exchange(0, block, SeqCst, SeqCst)).is_ok() {
+                        room.set(fresh.start.into_inner(), fresh.size.into_inner());
+                    }
+                }
+                _ => self.create_undisturbed(slot, template, templates)?,
+            }
+        }
+    }
+
+    /// The rarer cases, which are worth two system calls: a short vector, or a room to use again.
+    fn create_undisturbed(self, slot: usize, template: &Template, all: &Templates) -> Option<()> {
+        let signals = SignalsBlocked::new();
+        while Vector::current().blocks().len() <= slot {
+            self.grow(all, &signals)?;
+        }
+        if own_block(slot).is_none() {
+            let vector = Vector::current();
+            vector.blocks()[slot].store(self.fill(&vector.rooms()[slot], template)?, SeqCst);
+        }
+        Some(())
+    }
+
+    /// The address of a block with its initial values.
+    fn fill(self, room: &Room, template: &Template) -> Option<usize> {
+        if let Some(offset) = template.begin_use() {
+            return Some(arch::thread_pointer().wrapping_add(offset));
+        }
+        let allocation = room.renew(template.layout, &self.shared().heap)?;
+        // SAFETY: it is zeroed and fits, and an image stays mapped while the table has its template.
+        unsafe { template.initialise(allocation as *mut u8) };
+        Some(allocation + template.lead)
+    }
+
+    /// Keeps `text` for the next [`take_message`](Self::take_message).
+    pub fn set_message(self, text: &[u8]) -> Option<()> {
+        let (record, layout) = (self.shared(), Layout::array::<u8>(text.len() + 1).ok()?);
+        let copy = record.message.renew(layout, &record.heap)?;
+        // SAFETY: the zeroed memory has room for the text and a NUL.
+        unsafe { (copy as *mut u8).copy_from(text.as_ptr(), text.len()) };
+        record.has_message.store(true, Relaxed);
+        Some(())
+    }
+
+    /// The message as a C string, once. It lasts until the next is set.
+    pub fn take_message(self) -> Option<*const c_char> {
+        let record = self.shared();
+        let text = record.message.start.load(Relaxed) as *const c_char;
+        let has_message = record.has_message.load(Relaxed);
+        record.has_message.store(false, Relaxed);
+        has_message.then_some(text)
     }
 }
 
-/// # Safety
-/// The lock must be held, and `thread` must be in a list.
-pub unsafe fn unlink(thread: *mut Thread) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        *(*thread).link = (*thread).next;
-        if !(*thread).next.is_null() {
-            (*(*thread).next).link = (*thread).link;
-        }
+impl Record {
+    /// A module's entry in each of the vectors.
+    pub fn entries(&self, slot: usize) -> impl Iterator<Item = &AtomicUsize> {
+        let vectors = self.vectors.iter().map(|vector| vector.load(SeqCst));
+        vectors
+            .take_while(|&vector| vector != 0)
+            .filter_map(move |vector| Vector(vector as *const usize).blocks().get(slot))
     }
-}
 
-/// Each item's successor is read first, so the item may be freed.
-///
-/// # Safety
-/// The lock must be held while the iterator is used.
-pub unsafe fn members(head: *mut Thread) -> impl Iterator<Item = *mut Thread> {
-    let present = |thread: *mut Thread| (!thread.is_null()).then_some(thread);
-    core::iter::successors(present(head), move |&thread| {
-        // SAFETY: the caller's promise.
-        present(unsafe { (*thread).next })
-    })
-}
-
-/// # Safety
-/// `thread` must be a live record.
-pub unsafe fn blocks_of<'a>(thread: *mut Thread) -> &'a [AtomicUsize] {
-    // SAFETY: a record's current vector is live.
-    unsafe {
-        (*thread)
-            .vector_count
-            .checked_sub(1)
-            .map_or(&[], |last| blocks((*thread).vectors[last]))
-    }
-}
-
-/// Gives the calling thread a vector twice as long, or its first.
-///
-/// # Safety
-/// The lock must be held, and `thread` must be the calling thread's record.
-pub unsafe fn grow_vector(thread: *mut Thread, pool: &mut Pool) -> Option<()> {
-    // SAFETY: the caller's promise; the pool gives zeroed memory.
-    unsafe {
-        let generation = (*thread).vector_count;
-        let vector = pool.allocate(vector_layout(generation))?;
-        let length = (FIRST_VECTOR << generation) - VECTOR_HEADER;
-        (vector as *mut [usize; VECTOR_HEADER]).write([length, thread as usize]);
-        for (new, old) in blocks(vector).iter().zip(blocks_of(thread)) {
-            new.store(old.load(Relaxed), Relaxed);
-        }
-        *(*thread).vectors.get_mut(generation)? = vector;
-        (*thread).vector_count += 1;
-        own_vector().store(vector, Relaxed);
-    }
-    Some(())
-}
-
-/// Frees a record with its vectors and its message, but not the blocks.
-///
-/// # Safety
-/// The record must come from `pool` and be in no list, and its thread must be gone.
-pub unsafe fn free(thread: *mut Thread, pool: &mut Pool) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        for generation in 0..(*thread).vector_count {
-            pool.release((*thread).vectors[generation], vector_layout(generation));
-        }
-        (*thread).message.free(pool);
-        pool.release(thread as usize, Layout::new::<Thread>());
+    /// Frees a record with all of its thread's blocks.
+    ///
+    /// # Safety
+    /// Its thread must be gone, and nothing may use the record again.
+    pub unsafe fn free(record: *const Self) {
+        // SAFETY: the caller's promise. The heap is moved out first, as the record lies in it.
+        unsafe { (&raw const (*record).heap).read().release() };
     }
 }

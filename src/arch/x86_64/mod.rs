@@ -1,11 +1,14 @@
-//! x86-64: relocation kinds, the thread pointer and system calls.
+//! x86-64: relocation kinds and the thread pointer.
 
 mod cpuid;
+// A soft-float target, as bare metal is, may not touch the vector registers.
+#[cfg(target_feature = "sse2")]
 mod names;
 pub(super) mod stubs;
 pub(super) mod thunk;
 
 pub use cpuid::{hwcaps_directories, platforms};
+#[cfg(target_feature = "sse2")]
 pub use names::vector_name_reader;
 pub use thunk::thunk_code;
 
@@ -97,51 +100,6 @@ pub fn vector_offset() -> usize {
     offset
 }
 
-pub(super) const RT_SIGPROCMASK: usize = 14;
-
-/// Makes a system call that `rustix` does not offer.
-///
-/// # Safety
-/// The arguments must be valid for that call.
-pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
-    // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
-    unsafe {
-        asm!(
-            "syscall",
-            inout("rax") number => _,
-            in("rdi") arguments[0], in("rsi") arguments[1],
-            in("rdx") arguments[2], in("r10") arguments[3],
-            out("rcx") _, out("r11") _,
-            options(nostack),
-        );
-    }
-}
-
-#[cfg(not(feature = "std"))]
-const ARCH_PRCTL: usize = 158;
-
-#[cfg(not(feature = "std"))]
-pub fn has_thread_pointer() -> bool {
-    const ARCH_GET_FS: usize = 0x1003;
-    // Should a filter refuse the call, this value says that the embedder has seen to it.
-    let mut base = usize::MAX;
-    // SAFETY: the kernel writes one word to `base`.
-    unsafe { syscall(ARCH_PRCTL, [ARCH_GET_FS, &raw mut base as usize, 0, 0]) };
-    base != 0
-}
-
-/// # Safety
-/// `pointer` must be a writable control block that lives for ever, and the thread must have none.
-#[cfg(not(feature = "std"))]
-pub unsafe fn set_thread_pointer(pointer: usize) {
-    const ARCH_SET_FS: usize = 0x1002;
-    // SAFETY: the block is writable, and nothing depends on an earlier one.
-    unsafe {
-        (pointer as *mut usize).write(pointer);
-        syscall(ARCH_PRCTL, [ARCH_SET_FS, pointer, 0, 0]);
-    }
-}
-
 /// # Safety
 /// `resolver` must be an ifunc resolver whose library is relocated.
 pub unsafe fn call_ifunc(resolver: usize, _hwcaps: impl FnOnce() -> Hwcaps) -> usize {
@@ -158,7 +116,11 @@ pub unsafe fn flush_instructions(_start: usize, _length: usize) {}
 /// Starts to bring a cache line in. Any address will do: it never faults.
 #[inline(always)]
 pub fn prefetch(address: usize) {
-    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: it is only a hint.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) }
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(readonly, nostack, preserves_flags)) }
+}
+
+#[cfg(not(target_feature = "sse2"))]
+pub fn vector_name_reader<T>(_mean_length: usize) -> Option<super::NameReader<T>> {
+    None
 }

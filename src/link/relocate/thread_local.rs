@@ -5,7 +5,8 @@ use crate::arch::{self, RelocationKind, Width};
 use crate::elf::{Purpose, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::{Definition, Kind, Object, Value};
-use crate::{sys, tls};
+use crate::memory;
+use crate::tls;
 
 impl Relocator<'_> {
     pub(super) fn thread_local(
@@ -66,7 +67,7 @@ impl Relocator<'_> {
         if self.object.config.memory.is_some() || self.linker.is_dry {
             return arch::static_descriptor_entry();
         }
-        sys::static_descriptor_near(self.object.image.range().start)
+        memory::static_descriptor_near(self.object.image.range().start)
     }
 }
 

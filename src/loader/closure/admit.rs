@@ -6,8 +6,8 @@ use crate::event::Rule;
 use crate::host;
 use crate::image::Image;
 use crate::link::{Config, Kind, Object};
+use crate::os::{file, path};
 use crate::search::{Input, Origin, Paths};
-use crate::sys::file;
 use alloc::{ffi::CString, sync::Arc};
 use core::sync::atomic::AtomicUsize;
 use object::elf;
@@ -64,9 +64,9 @@ impl Mapper<'_> {
 
     /// Whether this is the system's own copy of a part of libc. A name alone earns no such trust.
     fn is_runtime_part(&self, input: &Input<'_>) -> bool {
-        let name = file::split(&input.path).1;
+        let name = path::split(&input.path).1;
         let beside_libc = || {
-            file::status_at(&file::join(self.searcher.libc_directory?, name))
+            file::status_at(&path::join(self.searcher.libc_directory?, name))
                 .map(|status| status.id)
         };
         match input.rule {

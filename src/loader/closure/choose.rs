@@ -6,8 +6,8 @@ use crate::event::{Phase, Rule};
 use crate::host;
 use crate::link::{Kind, Object};
 use crate::loader::graph::Key;
+use crate::os::file;
 use crate::search::{Contents, Input};
-use crate::sys::file;
 use alloc::vec::Vec;
 
 impl Mapper<'_> {

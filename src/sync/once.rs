@@ -9,21 +9,21 @@ const CLAIMED: u8 = 1;
 const SET: u8 = 2;
 
 /// Unlike `OnceLock` it never waits, so signal handlers and forked children may use it.
-pub struct Once<T> {
+pub struct SetOnce<T> {
     state: AtomicU8,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
 // SAFETY: one thread writes the value, and others read it only after that.
-unsafe impl<T: Send + Sync> Sync for Once<T> {}
+unsafe impl<T: Send + Sync> Sync for SetOnce<T> {}
 
-impl<T> Default for Once<T> {
+impl<T> Default for SetOnce<T> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> Once<T> {
+impl<T> SetOnce<T> {
     pub const fn new() -> Self {
         Self {
             state: AtomicU8::new(EMPTY),
@@ -54,7 +54,7 @@ impl<T> Once<T> {
     }
 }
 
-impl<T> Drop for Once<T> {
+impl<T> Drop for SetOnce<T> {
     fn drop(&mut self) {
         if *self.state.get_mut() == SET {
             // SAFETY: `SET` means initialised.

@@ -3,7 +3,7 @@
 //! The low bits of a hash choose a bucket of about three keys. Each bucket has a multiplier, found
 //! by trial, that takes the high bits of its keys to cells that no other key has.
 
-use super::Scratch;
+use crate::memory::Scratch;
 use object::pod::Pod;
 
 /// Only keys that collide on purpose fill a bucket or use up the trials.

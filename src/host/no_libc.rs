@@ -5,7 +5,7 @@ use super::{Arguments, Destructor};
 use crate::arch::{self, Hwcaps};
 use crate::elf;
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::file;
+use crate::os;
 use core::alloc::Layout;
 use core::ffi::c_void;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,7 +16,7 @@ const CONTROL_BLOCK: usize = 256;
 /// Gives the first thread that opens a library a thread pointer, if it has none.
 pub fn enter() -> Result<()> {
     static HAS_POINTER: AtomicBool = AtomicBool::new(false);
-    if !HAS_POINTER.load(Relaxed) && !arch::has_thread_pointer() {
+    if !HAS_POINTER.load(Relaxed) && !os::thread::has_thread_pointer() {
         set_up_thread()
             .ok_or_else(|| Error::new(ErrorKind::System, "cannot set up the program's own TLS"))?;
     }
@@ -47,7 +47,7 @@ fn set_up_thread() -> Option<()> {
             bias.wrapping_add(tls.image.start.0) as *const u8,
             tls.image.size,
         );
-        arch::set_thread_pointer(pointer as usize);
+        os::thread::set_thread_pointer(pointer as usize);
     }
     Some(())
 }
@@ -56,14 +56,8 @@ pub fn arguments() -> Arguments {
     Arguments::none()
 }
 
-/// Whether the program may have more privilege than its caller. Only `_start` saw the kernel's
-/// word on that, but `/proc` has a copy, which a privileged program often cannot even read.
 pub fn is_secure() -> bool {
-    const AT_SECURE: u64 = 23;
-    let mut entries = [[0_u64; 2]; 64];
-    let bytes = object::pod::bytes_of_slice_mut(entries.as_flattened_mut());
-    let _ = file::open(b"/proc/self/auxv").and_then(|auxv| rustix::io::read(auxv, bytes));
-    !entries.contains(&[AT_SECURE, 0])
+    os::process::is_privileged()
 }
 
 pub fn library_path() -> Option<&'static [u8]> {

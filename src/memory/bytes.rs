@@ -1,6 +1,7 @@
 //! Immutable bytes that keep their memory alive.
 
-use super::{Access, Mapping, file::Offset};
+use super::Mapping;
+use crate::os::{Access, Offset, file, pages};
 use alloc::{sync::Arc, vec::Vec};
 use core::ops::Deref;
 
@@ -25,9 +26,9 @@ impl Bytes {
     }
 
     /// A view of a system file that is replaced by renaming, and never rewritten.
-    pub fn of_file(file: rustix::fd::BorrowedFd<'_>, size: usize) -> Option<Self> {
-        let length = size.next_multiple_of(super::page_size());
-        let mapping = Mapping::file(file, Offset(0), length, Access::READ).ok()?;
+    pub fn of_file(file: file::Borrowed<'_>, size: usize) -> Option<Self> {
+        let length = size.next_multiple_of(pages::size());
+        let mapping = Mapping::new(0, length, Access::READ, Some((file, Offset(0)))).ok()?;
         // SAFETY: the mapping covers the file, which does not change.
         Some(unsafe { Self::new(mapping.start(), size, Some(Arc::new(mapping))) })
     }

@@ -3,9 +3,10 @@
 //! The first are built into the program. Further ones come a page at a time: identical code,
 //! followed by a page of data, so that code is written only once.
 
-use super::{Mapping, Mutex, page_size};
+use super::Mapping;
 use crate::arch::{self, THUNK_SIZE};
 use crate::error::Result;
+use crate::os::{Masked, Mutex, pages};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -44,14 +45,14 @@ pub struct OwnedThunks {
 impl OwnedThunks {
     /// A new function that calls `target` with its own first three arguments and `context`.
     pub fn create(&self, target: usize, context: usize) -> Result<usize> {
-        self.add(&mut THUNKS.lock_masked(), target, context)
+        self.add(&mut Masked::lock(&THUNKS), target, context)
     }
 
     /// As `create`, but the same function each time that `slot` is given.
     pub fn get_or_create(&self, slot: usize, target: usize, context: usize) -> Result<usize> {
         let slot = &self.slots[slot];
         if slot.load(Acquire) == 0 {
-            let mut thunks = THUNKS.lock_masked();
+            let mut thunks = Masked::lock(&THUNKS);
             if slot.load(Acquire) == 0 {
                 slot.store(self.add(&mut thunks, target, context)?, Release);
             }
@@ -78,7 +79,7 @@ impl Drop for OwnedThunks {
             unsafe {
                 let next = data(thunk).next.load(Relaxed);
                 thunks
-                    .get_or_insert_with(|| THUNKS.lock_masked())
+                    .get_or_insert_with(|| Masked::lock(&THUNKS))
                     .release(thunk);
                 thunk = next;
             }
@@ -126,7 +127,7 @@ impl Thunks {
         if self.unused.end == 0 {
             self.unused = built_in();
         } else if self.unused.is_empty() {
-            let page = page_size();
+            let page = pages::size();
             let start = Mapping::lasting_code(1, |code| {
                 code.as_chunks_mut().0.fill(arch::thunk_code(page))
             })?;
@@ -142,7 +143,7 @@ impl Thunks {
 unsafe fn data(thunk: usize) -> &'static Data {
     let distance = match built_in().contains(&thunk) {
         true => (arch::THUNK_DATA.as_ptr() as usize).wrapping_sub(built_in().start),
-        false => page_size(),
+        false => pages::size(),
     };
     // SAFETY: that is where its data lies, which is never unmapped.
     unsafe { &*(thunk.wrapping_add(distance) as *const Data) }

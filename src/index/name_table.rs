@@ -4,9 +4,9 @@
 //! name have a perfect hash table. A short name lies in its cell, as the words that a lookup has in
 //! hand. A long one lies in a record of its own length, which keeps a large table in the cache.
 
-use super::Scratch;
 use super::perfect::{Builder, Perfect};
 use crate::arch::{self, NAME_REACH, NameIndex, NameReader, ShortName};
+use crate::memory::Scratch;
 
 /// A short name's words, its length and its value.
 type ShortCell = [u64; 6];
@@ -282,11 +282,12 @@ mod tests {
 
     #[test]
     fn a_name_may_end_where_readable_memory_does() {
-        use super::super::{Access, Mapping, page_size};
-        let pages = Mapping::anonymous(2 * page_size(), 1, Access::WRITE).unwrap();
-        let end = pages.start() + page_size();
+        use crate::memory::Mapping;
+        use crate::os::{self, Access};
+        let pages = Mapping::anonymous(2 * os::pages::size(), 1, Access::WRITE).unwrap();
+        let end = pages.start() + os::pages::size();
         // SAFETY: nothing uses the second page.
-        unsafe { pages.protect(end, page_size(), Access::NONE) }.unwrap();
+        unsafe { pages.protect(end, os::pages::size(), Access::NONE) }.unwrap();
         for (reader, length) in (0..250).flat_map(|length| readers().map(move |r| (r, length))) {
             // SAFETY: the bytes are zeros in the first page.
             let name = unsafe { core::slice::from_raw_parts((end - length) as *const u8, length) };

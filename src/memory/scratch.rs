@@ -1,6 +1,7 @@
 //! Arrays outside the heap, for indexes that are built where `malloc` is not allowed.
 
-use super::{Access, Mapping};
+use super::Mapping;
+use crate::os::Access;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use object::pod::Pod;

@@ -1,0 +1,18 @@
+//! Owned memory outside the heap: images, arrays that a signal handler may build, pieces of code.
+
+mod bytes;
+mod mapping;
+mod near;
+mod scratch;
+mod supplied;
+mod thunk;
+
+pub use bytes::Bytes;
+pub use mapping::Mapping;
+pub use near::static_descriptor_near;
+pub use scratch::Scratch;
+pub use supplied::Memory;
+pub use thunk::OwnedThunks;
+// What `fork` needs.
+#[cfg(feature = "std")]
+pub use thunk::{THUNKS, Thunks};

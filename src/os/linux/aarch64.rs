@@ -1,0 +1,36 @@
+//! What rustix does not offer, on AArch64.
+
+use core::arch::asm;
+
+pub(super) const RT_SIGPROCMASK: usize = 135;
+pub(super) const CLOCK_GETTIME: usize = 113;
+
+/// Makes a system call that `rustix` does not offer.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+    // SAFETY: the caller vouches for the call; the kernel changes only `x0`.
+    unsafe {
+        asm!(
+            "svc 0",
+            in("x8") number,
+            inout("x0") arguments[0] => _,
+            in("x1") arguments[1], in("x2") arguments[2], in("x3") arguments[3],
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+#[cfg(not(feature = "std"))]
+pub fn has_thread_pointer() -> bool {
+    crate::arch::thread_pointer() != 0
+}
+
+/// # Safety
+/// `pointer` must be a writable control block that lives for ever, and the thread must have none.
+#[cfg(not(feature = "std"))]
+pub unsafe fn set_thread_pointer(pointer: usize) {
+    // SAFETY: nothing depends on an earlier one.
+    unsafe { asm!("msr tpidr_el0, {}", in(reg) pointer, options(nostack, preserves_flags)) };
+}

@@ -1,0 +1,42 @@
+//! The process as a whole.
+
+use crate::os::Errno;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+pub fn working_directory() -> Option<Vec<u8>> {
+    Some(rustix::process::getcwd(Vec::new()).ok()?.into_bytes())
+}
+
+pub fn program_path() -> Option<Vec<u8>> {
+    let path = rustix::fs::readlink("/proc/self/exe", Vec::new());
+    Some(path.ok()?.into_bytes())
+}
+
+/// Whether the program may have more privilege than its caller. Only `_start` saw the kernel's
+/// word on that, but `/proc` has a copy, which a privileged program often cannot even read.
+#[cfg(not(feature = "std"))]
+pub fn is_privileged() -> bool {
+    const AT_SECURE: u64 = 23;
+    let mut entries = [[0_u64; 2]; 64];
+    let bytes = object::pod::bytes_of_slice_mut(entries.as_flattened_mut());
+    let _ = super::file::open(b"/proc/self/auxv").map(|auxv| rustix::io::read(auxv, bytes));
+    !entries.contains(&[AT_SECURE, 0])
+}
+
+#[allow(unused_unsafe, reason = "`stderr` is unsafe only without `std`")]
+pub fn write_error(text: &[u8]) -> Result<(), Errno> {
+    // SAFETY: at worst descriptor 2 is closed or reused, and the process is ending.
+    rustix::io::write(unsafe { rustix::stdio::stderr() }, text)?;
+    Ok(())
+}
+
+/// The time since some fixed moment.
+pub fn now() -> Duration {
+    const CLOCK_MONOTONIC: usize = 1;
+    let mut time = [0_u64; 2];
+    let arguments = [CLOCK_MONOTONIC, &raw mut time as usize, 0, 0];
+    // SAFETY: the kernel writes two words. rustix would first look for the vDSO, in `/proc`.
+    unsafe { super::cpu::syscall(super::cpu::CLOCK_GETTIME, arguments) };
+    Duration::new(time[0], time[1] as u32)
+}

@@ -1,0 +1,49 @@
+//! What rustix does not offer, on x86-64.
+
+use core::arch::asm;
+
+pub(super) const RT_SIGPROCMASK: usize = 14;
+pub(super) const CLOCK_GETTIME: usize = 228;
+
+/// Makes a system call that `rustix` does not offer.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+    // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
+    unsafe {
+        asm!(
+            "syscall",
+            inout("rax") number => _,
+            in("rdi") arguments[0], in("rsi") arguments[1],
+            in("rdx") arguments[2], in("r10") arguments[3],
+            out("rcx") _, out("r11") _,
+            options(nostack),
+        );
+    }
+}
+
+#[cfg(not(feature = "std"))]
+const ARCH_PRCTL: usize = 158;
+
+#[cfg(not(feature = "std"))]
+pub fn has_thread_pointer() -> bool {
+    const ARCH_GET_FS: usize = 0x1003;
+    // Should a filter refuse the call, this value says that the embedder has seen to it.
+    let mut base = usize::MAX;
+    // SAFETY: the kernel writes one word to `base`.
+    unsafe { syscall(ARCH_PRCTL, [ARCH_GET_FS, &raw mut base as usize, 0, 0]) };
+    base != 0
+}
+
+/// # Safety
+/// `pointer` must be a writable control block that lives for ever, and the thread must have none.
+#[cfg(not(feature = "std"))]
+pub unsafe fn set_thread_pointer(pointer: usize) {
+    const ARCH_SET_FS: usize = 0x1002;
+    // SAFETY: the block is writable, and nothing depends on an earlier one.
+    unsafe {
+        (pointer as *mut usize).write(pointer);
+        syscall(ARCH_PRCTL, [ARCH_SET_FS, pointer, 0, 0]);
+    }
+}
