@@ -5,7 +5,11 @@ use crate::link::{DIRECTORY, Id, Object};
 use crate::{loader, tls};
 use core::ffi::{c_int, c_void};
 
+#[cfg(not(target_os = "none"))]
 type Callback = unsafe extern "C-unwind" fn(*const PhdrInfo, usize, *mut c_void) -> c_int;
+/// Bare metal has no personality routine, which a call that may unwind would refer to.
+#[cfg(target_os = "none")]
+type Callback = unsafe extern "C" fn(*const PhdrInfo, usize, *mut c_void) -> c_int;
 
 /// The host's modules, then ours. No lock of ours is held during a callback, but ld.so's is:
 /// callers such as older copies of libgcc keep caches that nothing else guards.

@@ -73,10 +73,11 @@ pub mod file {
     /// No file can be opened, so this has no values.
     pub enum Owned {}
 
-    pub type Borrowed<'a> = &'a Owned;
+    #[derive(Clone, Copy)]
+    pub struct Borrowed<'a>(&'a Owned);
 
     pub fn borrow(file: &Owned) -> Borrowed<'_> {
-        file
+        Borrowed(file)
     }
 
     pub fn open(_path: &[u8]) -> Result<Owned, Errno> {
@@ -84,7 +85,7 @@ pub mod file {
     }
 
     pub fn status(file: Borrowed<'_>) -> Result<Status> {
-        match *file {}
+        match *file.0 {}
     }
 
     pub fn status_at(_path: &[u8]) -> Option<Status> {
@@ -92,11 +93,11 @@ pub mod file {
     }
 
     pub fn read_at(file: Borrowed<'_>, _buffer: &mut [u8], _offset: Offset) -> Result<()> {
-        match *file {}
+        match *file.0 {}
     }
 
     pub fn is_on_noexec_mount(file: Borrowed<'_>) -> bool {
-        match *file {}
+        match *file.0 {}
     }
 }
 

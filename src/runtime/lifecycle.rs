@@ -8,7 +8,11 @@ use crate::{host, limits};
 use alloc::{format, sync::Arc, vec::Vec};
 use core::ffi::{c_char, c_int};
 
+#[cfg(not(target_os = "none"))]
 type Constructor = unsafe extern "C-unwind" fn(c_int, *const *const c_char, *const *const c_char);
+/// Bare metal has no personality routine, which a call that may unwind would refer to.
+#[cfg(target_os = "none")]
+type Constructor = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char);
 
 /// An object's checked functions, each list in calling order.
 pub struct Lifecycle {

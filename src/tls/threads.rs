@@ -6,7 +6,7 @@ use super::record::{OwnRecord, Record};
 use super::template::{TEMPLATES, Template};
 use crate::error::Result;
 use crate::host::ThreadKey;
-use crate::os::{self, Access, Placement, Guard, Mutex, SignalsBlocked, pages};
+use crate::os::{self, Access, Guard, Mutex, Placement, SignalsBlocked, pages};
 use crate::sorted::Map;
 use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
@@ -69,7 +69,9 @@ extern "C" fn thread_is_ending(_: *mut c_void) {
     threads.reap();
     // A key that a dead thread's last signal armed goes, with its stack, to a thread with no record.
     if OwnRecord::get().is_some() {
-        threads.ending.insert(os::current_thread(), os::thread::id());
+        threads
+            .ending
+            .insert(os::current_thread(), os::thread::id());
     }
 }
 
@@ -136,7 +138,10 @@ impl Threads {
         for block in self.entries(slot).map(|entry| entry.swap(0, SeqCst)) {
             if block != 0 && is_large {
                 let (start, end) = (block.next_multiple_of(page), (block + size) / page * page);
-                let over = Placement::Over { start, populate: false };
+                let over = Placement::Over {
+                    start,
+                    populate: false,
+                };
                 // SAFETY: the pages lie inside the block, and its module is gone.
                 let _ = unsafe { pages::map(over, end - start, Access::WRITE, None) };
             }
@@ -147,7 +152,9 @@ impl Threads {
     /// Frees the records of threads that have finished ending.
     fn reap(&mut self) {
         let ending = self.ending.entries().iter().copied();
-        let gone: Vec<_> = ending.filter(|&(_, id)| os::thread::has_exited(id)).collect();
+        let gone: Vec<_> = ending
+            .filter(|&(_, id)| os::thread::has_exited(id))
+            .collect();
         for (thread, _) in gone {
             // SAFETY: a thread that the kernel has forgotten uses nothing.
             unsafe { self.free(thread) };

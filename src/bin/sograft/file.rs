@@ -2,11 +2,11 @@
 
 use std::error::Error;
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::panic::{self, UnwindSafe};
 use std::path::Path;
 
 use memmap2::Mmap;
-use rustix::fs::{Mode, OFlags};
 
 /// What reading a file gives, or the cause of the failure.
 pub type Parsed<T> = Result<T, Box<dyn Error>>;
@@ -14,8 +14,10 @@ pub type Parsed<T> = Result<T, Box<dyn Error>>;
 /// Maps the regular file at `path` and hands its bytes to `parse`.
 pub fn parse<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Parsed<T> + UnwindSafe) -> Parsed<T> {
     // Without NONBLOCK, opening a FIFO waits for a writer.
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     if !file.metadata()?.is_file() {
         return Err("not a regular file".into());
     }

@@ -3,6 +3,7 @@
 use core::arch::asm;
 
 pub(super) const RT_SIGPROCMASK: usize = 135;
+#[cfg(not(feature = "std"))]
 pub(super) const CLOCK_GETTIME: usize = 113;
 
 /// Makes a system call that `rustix` does not offer.

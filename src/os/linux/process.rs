@@ -4,6 +4,8 @@ use crate::os::Errno;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+const CLOCK_MONOTONIC: i32 = 1;
+
 pub fn working_directory() -> Option<Vec<u8>> {
     Some(rustix::process::getcwd(Vec::new()).ok()?.into_bytes())
 }
@@ -31,12 +33,23 @@ pub fn write_error(text: &[u8]) -> Result<(), Errno> {
     Ok(())
 }
 
-/// The time since some fixed moment.
+/// The time since some fixed moment. libc's function reads it without a system call.
+#[cfg(feature = "std")]
 pub fn now() -> Duration {
-    const CLOCK_MONOTONIC: usize = 1;
+    unsafe extern "C" {
+        safe fn clock_gettime(clock: i32, time: &mut [u64; 2]) -> i32;
+    }
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC, &mut time);
+    Duration::new(time[0], time[1] as u32)
+}
+
+/// The time since some fixed moment. rustix would first look for the vDSO, in `/proc`.
+#[cfg(not(feature = "std"))]
+pub fn now() -> Duration {
     let mut time = [0_u64; 2];
-    let arguments = [CLOCK_MONOTONIC, &raw mut time as usize, 0, 0];
-    // SAFETY: the kernel writes two words. rustix would first look for the vDSO, in `/proc`.
+    let arguments = [CLOCK_MONOTONIC as usize, &raw mut time as usize, 0, 0];
+    // SAFETY: the kernel writes two words.
     unsafe { super::cpu::syscall(super::cpu::CLOCK_GETTIME, arguments) };
     Duration::new(time[0], time[1] as u32)
 }
