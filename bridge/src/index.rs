@@ -6,6 +6,18 @@ use super::ADAPTERS;
 use super::export::{Adapter, Address};
 use super::table::{ADDRESSES, ALIASES, HOST, OPTIONAL};
 use super::version::{Audience, Request};
+use sograft_bridge_tables::parts::{MATH, RESOLVER};
+
+/// Which of glibc's libraries has a name. Only libc is in every library's scope.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// `libc.so.6`, and the libraries that glibc has merged into it.
+    Libc,
+    /// `libm.so.6`.
+    Math,
+    /// `libresolv.so.2`.
+    Resolver,
+}
 
 /// A name that loaded code asks for.
 pub struct Import<'a> {
@@ -54,6 +66,11 @@ fn answer(name: &[u8], request: Request) -> Option<usize> {
 pub(super) fn served(name: &str) -> *const () {
     let address = answer(name.as_bytes(), Request::Plain).expect("a name that the bridge serves");
     core::ptr::with_exposed_provenance(address)
+}
+
+/// Where glibc has a name that [`find`] can answer.
+pub fn part_of(name: &[u8]) -> Part {
+    rows_named(name).next().map_or(Part::Libc, |row| row.part)
 }
 
 /// Every name that [`find`] can answer, each once.
@@ -122,6 +139,7 @@ enum Target {
 #[derive(Clone, Copy)]
 struct Row {
     name: Name,
+    part: Part,
     audience: Audience,
     target: Target,
 }
@@ -207,10 +225,27 @@ impl Index {
         self.slots[slot] = self.rows_used as u16;
         self.rows[self.rows_used] = Row {
             name: self.intern(name),
+            part: Part::Libc,
             audience,
             target,
         };
         self.rows_used += 1;
+    }
+
+    /// Says which part has `name`, if the bridge serves it.
+    const fn assign(&mut self, name: &str, part: Part) {
+        let mut slot = home_slot(name.as_bytes());
+        while self.slots[slot] != VACANT {
+            let row = &mut self.rows[self.slots[slot] as usize];
+            let mut is_same = row.name.len as usize == name.len();
+            if is_same {
+                each!(i, byte in name.as_bytes() => is_same &= self.text[row.name.start as usize + i] == byte);
+            }
+            if is_same {
+                row.part = part;
+            }
+            slot = (slot + 1) % SLOTS;
+        }
     }
 }
 
@@ -220,6 +255,7 @@ static INDEX: Index = {
         slots: [VACANT; SLOTS],
         rows: [Row {
             name,
+            part: Part::Libc,
             audience: Audience::Musl,
             target: Target::Host(0),
         }; ROWS],
@@ -236,5 +272,7 @@ static INDEX: Index = {
         let target = index.intern(target);
         index.add(name, audience, Target::Alias(target));
     });
+    each!(i, name in MATH => index.assign(name, Part::Math));
+    each!(i, name in RESOLVER => index.assign(name, Part::Resolver));
     index
 };

@@ -36,10 +36,11 @@ mod export;
 
 mod abort;
 mod c_text;
+mod cpu_features;
 mod errno;
 mod heap_reports;
 mod index;
-mod libmvec;
+mod machine;
 mod releases;
 mod table;
 mod version;
@@ -49,12 +50,14 @@ mod musl;
 #[cfg(target_env = "gnu")]
 mod static_glibc;
 
-pub use index::{Import, find, names};
+pub use cpu_features::{ReadLoader, describe_cpu};
+pub use index::{Import, Part, find, names, part_of};
+pub use machine::Machine;
 
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[
     releases::EXPORTS,
-    &[heap_reports::EXPORTS, libmvec::EXPORTS],
+    &[heap_reports::EXPORTS, cpu_features::EXPORTS],
     #[cfg(target_env = "gnu")]
     static_glibc::ALL_EXPORTS,
     #[cfg(target_env = "musl")]

@@ -4,6 +4,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 mod heap;
+mod internals;
 
 use core::ffi::{c_char, c_int};
 
@@ -16,7 +17,8 @@ use super::version::Audience;
 #[link(name = "resolv", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
-pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[EXPORTS, OLD, PRIVATE, heap::EXPORTS];
+pub(super) const ALL_EXPORTS: &[&[Adapter]] =
+    &[EXPORTS, OLD, PRIVATE, heap::EXPORTS, internals::EXPORTS];
 
 exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
 

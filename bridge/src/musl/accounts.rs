@@ -1,18 +1,21 @@
-//! Users, groups and their shadow files: the functions that musl lacks or leaves empty.
+//! Users, groups and their shadow entries, from the files and from the machine's other services.
 
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int, c_long};
 
-use libc::{FILE, group, passwd, spwd};
+use libc::{FILE, gid_t, group, passwd, spwd, uid_t};
 
-use super::database::{Answer, Buffer, Cursor, Entry, Shared, number};
+use super::database::{Answer, Buffer, Entry, Shared, number};
+use super::nss::entries::{Account, Listing, Question};
+use super::nss::switch::Database;
 use crate::c_text::{bytes, strings};
 use crate::errno::fail;
 
 exports! {
     setpwent endpwent getpwent getpwent_r fgetpwent_r setgrent endgrent getgrent getgrent_r
     fgetgrent_r setspent endspent getspent getspent_r fgetspent_r setsgent endsgent getsgent
-    getsgent_r fgetsgent_r fgetsgent getsgnam_r getsgnam putsgent
+    getsgent_r fgetsgent_r fgetsgent getsgnam_r getsgnam putsgent getpwnam getpwnam_r getpwuid
+    getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r getspnam getspnam_r
 }
 
 /// `struct sgrp`.
@@ -118,10 +121,112 @@ impl Entry for ShadowGroup {
     }
 }
 
-enumeration!(passwd: setpwent endpwent getpwent getpwent_r);
-enumeration!(group: setgrent endgrent getgrent getgrent_r);
-enumeration!(spwd: setspent endspent getspent getspent_r);
-enumeration!(ShadowGroup: setsgent endsgent getsgent getsgent_r);
+impl Account for passwd {
+    const DATABASE: Database = &["passwd"];
+    const STEM: &str = "pw";
+}
+
+impl Account for group {
+    const DATABASE: Database = &["group"];
+    const STEM: &str = "gr";
+
+    unsafe fn merged_line(&self, later: Option<&group>) -> Option<Vec<u8>> {
+        let (name, id) = (bytes(self.gr_name), self.gr_gid);
+        let later = later.filter(|it| (bytes(it.gr_name), it.gr_gid) == (name, id));
+        let groups = [self].into_iter().chain(later);
+        let members: Vec<_> = groups.flat_map(|it| strings(it.gr_mem)).collect();
+        let (id, members) = (id.to_string(), members.join(&b','));
+        Some([name, text(self.gr_passwd), id.as_bytes(), &members].join(&b':'))
+    }
+}
+
+impl Account for spwd {
+    const DATABASE: Database = &["shadow", "passwd"];
+    const STEM: &str = "sp";
+}
+
+impl Account for ShadowGroup {
+    const DATABASE: Database = &["gshadow", "group"];
+    const STEM: &str = "sg";
+}
+
+/// A field that may be null.
+unsafe fn text<'a>(field: *const c_char) -> &'a [u8] {
+    if field.is_null() { &[] } else { bytes(field) }
+}
+
+/// Defines the functions that go through a database entry by entry.
+macro_rules! listings {
+    ($($entry:ty: $set:ident $end:ident $next:ident $next_r:ident;)*) => {$(
+        mod $next {
+            pub(super) static LISTING: super::Listing = super::Listing::new();
+        }
+
+        extern "C" fn $set() {
+            $next::LISTING.close();
+        }
+
+        use $set as $end;
+
+        unsafe extern "C" fn $next_r(
+            entry: *mut $entry,
+            buffer: *mut c_char,
+            size: usize,
+            result: *mut *mut $entry,
+        ) -> c_int {
+            $next::LISTING.next(&Answer::new(entry, buffer, size, result))
+        }
+
+        unsafe extern "C" fn $next() -> *mut $entry {
+            static RESULT: Shared = Shared::new();
+            RESULT.answer(|answer| $next::LISTING.next(&answer))
+        }
+    )*};
+}
+
+listings! {
+    passwd: setpwent endpwent getpwent getpwent_r;
+    group: setgrent endgrent getgrent getgrent_r;
+    spwd: setspent endspent getspent getspent_r;
+    ShadowGroup: setsgent endsgent getsgent getsgent_r;
+}
+
+/// Defines the functions that find one entry. Each has a result of its own, which no other
+/// overwrites. After `or` is musl's function, where it has one.
+macro_rules! lookups {
+    ($($name:ident $name_r:ident($key:ident: $type:ty) -> $entry:ty, $matches:expr $(, or $musl:path)?;)*) => {$(
+        unsafe extern "C" fn $name_r(
+            $key: $type,
+            entry: *mut $entry,
+            buffer: *mut c_char,
+            size: usize,
+            result: *mut *mut $entry,
+        ) -> c_int {
+            Answer::new(entry, buffer, size, result).look_up(&Question {
+                function: stringify!($name_r),
+                key: $key as usize,
+                matches: &$matches,
+                musl: &[$(&|| $musl($key, entry, buffer, size, result))?],
+            })
+        }
+
+        unsafe extern "C" fn $name($key: $type) -> *mut $entry {
+            static RESULT: Shared = Shared::new();
+            RESULT.answer(|it| $name_r($key, it.entry, it.buffer, it.size, it.result))
+        }
+    )*};
+}
+
+lookups! {
+    getpwnam getpwnam_r(name: *const c_char) -> passwd,
+        |it| bytes(it.pw_name) == bytes(name), or libc::getpwnam_r;
+    getpwuid getpwuid_r(id: uid_t) -> passwd, |it| it.pw_uid == id, or libc::getpwuid_r;
+    getgrnam getgrnam_r(name: *const c_char) -> group,
+        |it| bytes(it.gr_name) == bytes(name), or libc::getgrnam_r;
+    getgrgid getgrgid_r(id: gid_t) -> group, |it| it.gr_gid == id, or libc::getgrgid_r;
+    getspnam getspnam_r(name: *const c_char) -> spwd, |it| bytes(it.sp_namp) == bytes(name);
+    getsgnam getsgnam_r(name: *const c_char) -> ShadowGroup, |it| bytes(it.name) == bytes(name);
+}
 
 macro_rules! from_stream {
     ($($name:ident $entry:ty;)*) => {$(
@@ -144,29 +249,13 @@ from_stream! {
     fgetsgent_r ShadowGroup;
 }
 
-static SHADOW_GROUP: Shared = Shared::new();
-
 unsafe extern "C" fn fgetsgent(stream: *mut FILE) -> *mut ShadowGroup {
-    SHADOW_GROUP.answer(|answer| answer.read(stream, |_| true))
-}
-
-unsafe extern "C" fn getsgnam_r(
-    name: *const c_char,
-    entry: *mut ShadowGroup,
-    buffer: *mut c_char,
-    size: usize,
-    result: *mut *mut ShadowGroup,
-) -> c_int {
-    Answer::new(entry, buffer, size, result).find(|group| bytes(group.name) == bytes(name))
-}
-
-unsafe extern "C" fn getsgnam(name: *const c_char) -> *mut ShadowGroup {
-    SHADOW_GROUP.answer(|it| getsgnam_r(name, it.entry, it.buffer, it.size, it.result))
+    static RESULT: Shared = Shared::new();
+    RESULT.answer(|answer| answer.read(stream, |_| true))
 }
 
 /// Refuses a name that would break the file's syntax.
 unsafe extern "C" fn putsgent(group: &ShadowGroup, stream: *mut FILE) -> c_int {
-    let text = |text: *mut c_char| if text.is_null() { &[][..] } else { bytes(text) };
     let [administrators, members] =
         [group.administrators, group.members].map(|list| strings(list).collect::<Vec<_>>());
     let holds = |text: &&[u8], banned: &[u8]| text.iter().any(|byte| banned.contains(byte));

@@ -133,6 +133,19 @@ impl<E: Entry> Answer<E> {
         if status == 0 { 0 } else { fail(status, status) }
     }
 
+    /// Makes the entry that of `line`.
+    pub(super) unsafe fn take(&self, line: &[u8]) -> c_int {
+        let mut buffer = Buffer::new(self.buffer, self.size);
+        match E::parse(line, &mut buffer) {
+            Some(_) if buffer.overflowed => ERANGE,
+            Some(entry) => {
+                self.entry.write(entry);
+                0
+            }
+            None => libc::EINVAL,
+        }
+    }
+
     /// Searches the whole file. Finding nothing is not an error.
     pub(super) unsafe fn find(&self, wanted: impl Fn(&E) -> bool) -> c_int {
         let cursor = Cursor::new();
@@ -159,7 +172,7 @@ impl<E: Entry> Answer<E> {
         self.next_where(cursor, |_| true)
     }
 
-    unsafe fn next_where(&self, cursor: &Cursor, wanted: impl Fn(&E) -> bool) -> c_int {
+    pub(super) unsafe fn next_where(&self, cursor: &Cursor, wanted: impl Fn(&E) -> bool) -> c_int {
         let mut stream = lock(&cursor.0);
         if *stream == 0 {
             *stream = libc::fopen(E::PATH.as_ptr(), c"re".as_ptr()) as usize;

@@ -8,13 +8,12 @@ use core::sync::atomic::AtomicI32;
 
 use libc::{LC_ALL, locale_t, nl_item, wchar_t};
 
-use crate::c_text::bytes;
 use crate::errno::fail;
 use crate::export::Address;
 
 exports! {
     __ctype_tolower_loc __ctype_toupper_loc newlocale duplocale freelocale setlocale nl_langinfo
-    nl_langinfo_l iconv_open __newlocale __duplocale __freelocale __nl_langinfo_l;
+    nl_langinfo_l __newlocale __duplocale __freelocale __nl_langinfo_l;
     _nl_msg_cat_cntr
 }
 
@@ -203,26 +202,4 @@ unsafe extern "C" fn nl_langinfo(which: nl_item) -> *const c_char {
 
 unsafe extern "C" fn nl_langinfo_l(which: nl_item, locale: locale_t) -> *const c_char {
     item(which, |which| libc::nl_langinfo_l(which, locale))
-}
-
-/// Drops GNU's `//TRANSLIT` and `//IGNORE`, and gives two encodings musl's names for them.
-unsafe extern "C" fn iconv_open(to: *const c_char, from: *const c_char) -> libc::iconv_t {
-    let [to, from] = [to, from].map(|name| {
-        let mut name: Vec<u8> = bytes(name)
-            .iter()
-            .copied()
-            .take_while(|&byte| byte != b'/')
-            .collect();
-        // The name that glibc gives the C locale's encoding.
-        if name.eq_ignore_ascii_case(b"ANSI_X3.4-1968") {
-            name = b"ASCII".into();
-        }
-        // In glibc this has the machine's byte order, and in musl the other.
-        if name.eq_ignore_ascii_case(b"UCS-2") || name.eq_ignore_ascii_case(b"UCS2") {
-            name = b"UCS-2LE".into();
-        }
-        name.push(0);
-        name
-    });
-    libc::iconv_open(to.as_ptr().cast(), from.as_ptr().cast())
 }

@@ -34,11 +34,14 @@ mod fts;
 mod ftw;
 mod glob;
 mod heap;
+mod iconv;
 mod locale;
 mod maps;
 mod math;
+mod nan;
 mod native_printf;
 mod network;
+mod nss;
 mod numbers;
 mod obstack;
 mod printf;
@@ -76,10 +79,17 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     ftw::EXPORTS,
     glob::EXPORTS,
     heap::EXPORTS,
+    iconv::EXPORTS,
+    iconv::IMPORTS,
     locale::EXPORTS,
     math::EXPORTS,
     math::WITH_ERRNO,
+    nan::EXPORTS,
     network::EXPORTS,
+    nss::addresses::EXPORTS,
+    nss::hosts::EXPORTS,
+    nss::memberships::EXPORTS,
+    nss::switch::EXPORTS,
     numbers::EXPORTS,
     obstack::EXPORTS,
     points::EXPORTS,

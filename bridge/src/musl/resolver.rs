@@ -38,12 +38,7 @@ unsafe extern "C" fn getaddrinfo(
         ai_flags: hints.ai_flags & !IDN_FLAGS,
         ..*hints
     });
-    libc::getaddrinfo(
-        host,
-        service,
-        hints.as_ref().map_or(null(), |it| it),
-        result,
-    )
+    super::nss::addresses::look_up(host, service, hints.as_ref(), result)
 }
 
 /// glibc's accepts an empty list, and clean-up code relies on that.

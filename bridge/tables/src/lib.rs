@@ -55,6 +55,9 @@ macro_rules! table {
     };
 }
 
+#[rustfmt::skip]
+pub mod parts;
+
 #[cfg(all(target_env = "gnu", target_arch = "aarch64"))]
 mod aarch64_glibc;
 #[cfg(all(target_env = "gnu", target_arch = "x86_64"))]

@@ -1,0 +1,59 @@
+//! What the machine's libm imports for `nan` and its kin: a NaN with the payload that a text names.
+
+// `_Float128` is passed in a vector register, as `__m128i` is.
+#![allow(improper_ctypes_definitions)]
+
+use core::arch::naked_asm;
+use core::arch::x86_64::__m128i;
+use core::ffi::c_char;
+
+use crate::c_text::bytes;
+use crate::errno::{errno, set_errno};
+use crate::export::Adapter;
+use crate::version::Audience::Private;
+
+pub(super) const EXPORTS: &[Adapter] = &[
+    Adapter::new("__strtof_nan", Private, float as _),
+    Adapter::new("__strtod_nan", Private, double as _),
+    Adapter::new("__strtold_nan", Private, long_double as _),
+    Adapter::new("__strtof128_nan", Private, float128 as _),
+];
+
+/// The number that all of `text` is, or 0. libm passes nothing else that counts.
+unsafe fn payload(text: *const c_char) -> u64 {
+    let (before, mut end) = (errno(), core::ptr::null_mut());
+    let number = libc::strtoull(text, &mut end, 0);
+    set_errno(before);
+    let is_plain = bytes(text).iter().all(u8::is_ascii_alphanumeric);
+    if is_plain && *end == 0 { number } else { 0 }
+}
+
+unsafe extern "C" fn float(text: *const c_char) -> f32 {
+    f32::from_bits(0x7fc0_0000 | payload(text) as u32 & 0x3f_ffff)
+}
+
+unsafe extern "C" fn double(text: *const c_char) -> f64 {
+    f64::from_bits(0x7ff8 << 48 | payload(text) & ((1 << 51) - 1))
+}
+
+unsafe extern "C" fn float128(text: *const c_char) -> __m128i {
+    // SAFETY: both are sixteen plain bytes.
+    core::mem::transmute(0x7fff_8000 << 96 | u128::from(payload(text)))
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn long_double() {
+    unsafe extern "C" fn significand(text: *const c_char) -> u64 {
+        3 << 62 | payload(text)
+    }
+    naked_asm!(
+        "sub rsp, 24",
+        "call {}",
+        "mov [rsp], rax",
+        "mov word ptr [rsp + 8], 0x7fff",
+        "fld tbyte ptr [rsp]",
+        "add rsp, 24",
+        "ret",
+        sym significand,
+    )
+}
