@@ -13,10 +13,6 @@ use libc::{locale_t, nl_item};
 use super::export::{Adapter, until};
 use super::version::Audience;
 
-// The standard library links glibc's other parts, but not its resolver.
-#[link(name = "resolv", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}
-
 pub(super) const ALL_EXPORTS: &[&[Adapter]] =
     &[EXPORTS, OLD, PRIVATE, heap::EXPORTS, internals::EXPORTS];
 

@@ -12,6 +12,12 @@
 #![no_builtins]
 #![cfg(all(target_os = "linux", target_feature = "crt-static"))]
 
+// The standard library links glibc's other parts, but not its resolver. It is named in this crate
+// because GNU ld looks for a symbol only in the archives that follow the reference.
+#[cfg(target_env = "gnu")]
+#[link(name = "resolv", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// Defines a table. Its rows become macros, which expand where the bridge's types are in scope.
 ///
 /// The addresses are written in assembly because a Rust declaration would need each symbol's true
