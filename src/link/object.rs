@@ -232,9 +232,11 @@ impl Object {
                 ..Definition::at(address)
             });
         }
-        self.is_present()
-            .then(|| self.symbols.find(query))?
-            .map(|symbol| self.define(symbol))
+        let symbol = self.is_present().then(|| self.symbols.find(query))??;
+        // A static program that exports its symbols exports its libc's too, with no adapters.
+        let is_bridged =
+            host::HAS_BRIDGE && !self.is_mapped() && host::bridge::find(query).is_some();
+        (!is_bridged).then(|| self.define(symbol))
     }
 
     #[inline]
