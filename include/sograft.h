@@ -43,12 +43,17 @@ void *sograft_sym(void *handle, const char *name);
 /* Undoes one open. Gives 0, or -1 on failure. */
 int sograft_close(void *handle);
 
-/* Gives why this thread's last open, sym or close failed, once, or NULL if it did not.
+/* Gives why this thread's last open, sym, close or export failed, once, or NULL if it did not.
  * The text lasts until the thread's next failure. */
 const char *sograft_error(void);
 
 /* Fills `info` and gives 1 if `address` is inside a loaded library or the program, or else 0. */
 int sograft_addr(const void *address, sograft_info *info);
+
+/* Offers a function or variable of the program to the libraries that it opens from now on, as
+ * -rdynamic does where a program has a dynamic symbol table. Gives 0, or -1 on failure. */
+int sograft_export(const char *name, const void *address);
+#define SOGRAFT_EXPORT(symbol) sograft_export(#symbol, (const void *)&(symbol))
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `std` (default) | a host with glibc or musl; without it the crate is `no_std` and needs no libc |
 //! | `bridge` | in a static program, its own libc for the libraries that it loads |
+//! | `dlfcn` | in a static program, `dlopen` and its kin for unchanged crates; add `use sograft as _;` |
 //! | `capi` | the `sograft_*` C functions |
 //! | `cli` | the `sograft` command |
 #![no_std]
@@ -103,6 +104,7 @@ cfg_if! {
         #[doc = include_str!("../docs/bindings.md")]
         #[doc = include_str!("../docs/control.md")]
         #[doc = include_str!("../docs/from-libloading.md")]
+        #[cfg_attr(feature = "dlfcn", doc = include_str!("../docs/drop-in.md"))]
         struct Guides;
     } else {
         compile_error!(

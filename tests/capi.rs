@@ -117,7 +117,7 @@ fn the_system_loader_can_dlopen_the_shared_library() {
 
 #[test]
 #[ignore = "needs a build of the C library; run by scripts/test"]
-fn the_shared_library_exports_only_the_six_functions() {
+fn the_shared_library_exports_only_the_headers_functions() {
     let bytes = std::fs::read(dynamic_prefix().join("lib/libsograft.so")).unwrap();
     let elf = goblin::elf::Elf::parse(&bytes).unwrap();
     let defined = elf.dynsyms.iter().filter(|symbol| symbol.st_shndx != 0);
@@ -125,6 +125,14 @@ fn the_shared_library_exports_only_the_six_functions() {
         .map(|symbol| &elf.dynstrtab[symbol.st_name])
         .collect();
     names.sort_unstable();
-    let expected = ["addr", "close", "error", "open", "open_memory", "sym"];
+    let expected = [
+        "addr",
+        "close",
+        "error",
+        "export",
+        "open",
+        "open_memory",
+        "sym",
+    ];
     assert_eq!(names, expected.map(|name| format!("sograft_{name}")));
 }

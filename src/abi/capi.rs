@@ -1,5 +1,6 @@
 //! The functions of `include/sograft.h`: dlfcn as loaded code gets it, with the program as caller.
 
+use super::defaults;
 use super::dladdr::{self, AddressInfo};
 use super::dlfcn::{self, bytes, invalid, report};
 use crate::error::{Error, ErrorKind, Result};
@@ -91,6 +92,20 @@ unsafe extern "C" fn sograft_addr(address: usize, info: *mut AddressInfo) -> c_i
     }
     // SAFETY: the header asks for a `sograft_info`, which is laid out as `Dl_info`.
     guarded(0, || unsafe { dladdr::address(address, info) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sograft_export(name: *const c_char, address: usize) -> c_int {
+    // SAFETY: the header asks for a C string.
+    let name = unsafe { bytes(name) };
+    let export = || match name.is_empty() || address == 0 {
+        true => Err(invalid("sograft_export needs a name and an address")),
+        false => {
+            defaults::add_import(name, address);
+            Ok(0)
+        }
+    };
+    guarded(-1, || report(export(), -1))
 }
 
 #[cfg(test)]

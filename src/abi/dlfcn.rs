@@ -1,9 +1,10 @@
 //! `dlopen`, `dlsym` and their kin, with glibc's meaning.
 
 use super::SERVICES;
+use super::defaults::Defaults;
 use crate::elf::{Purpose, Query};
 use crate::error::{Error, ErrorKind, Result};
-use crate::link::{self, Config, DIRECTORY, Id, Object, Search, Space};
+use crate::link::{self, DIRECTORY, Id, Object, Search, Space};
 use crate::loader::{self, Mode, Request};
 use crate::search::Source;
 use crate::tls;
@@ -91,21 +92,19 @@ pub fn open_source(
     if source.name.is_empty() {
         return Ok(loader::program()?.handle());
     }
+    // glibc's own modules, which it asks for with a private flag, are none of the program's choice.
+    let chosen = Defaults::chosen(&caller).filter(|_| !has(!KNOWN_FLAGS));
+    let Defaults { mut config, mode } = chosen.unwrap_or_else(|| Defaults::inherited(&caller));
     let mode = Mode {
-        lazy: has(RTLD_LAZY),
-        global: has(RTLD_GLOBAL),
-        no_load: has(RTLD_NOLOAD),
-        no_delete: has(RTLD_NODELETE),
-        deep_bind: has(RTLD_DEEPBIND),
+        lazy: mode.lazy || has(RTLD_LAZY),
+        global: mode.global || has(RTLD_GLOBAL),
+        no_load: mode.no_load || has(RTLD_NOLOAD),
+        no_delete: mode.no_delete || has(RTLD_NODELETE),
+        deep_bind: mode.deep_bind || has(RTLD_DEEPBIND),
     };
-    let config = if caller.space() == space {
-        caller.config.clone()
-    } else {
-        Arc::new(Config {
-            space,
-            ..Config::clone(&caller.config)
-        })
-    };
+    if config.space != space {
+        Arc::make_mut(&mut config).space = space;
+    }
     match loader::open(&Request {
         source,
         mode,
@@ -183,6 +182,12 @@ pub fn look_up(handle: usize, name: &[u8], version: Option<&[u8]>, id: usize) ->
         }
     };
     let is_global = matches!(place, Search::Default | Search::Global(_));
+    if is_global
+        && let Some(chosen) = Defaults::chosen(&caller)
+        && let Some(&address) = chosen.config.imports.get(name)
+    {
+        return Ok(address);
+    }
     let query = Query {
         is_from_musl: caller.is_for_musl,
         ..Query::new(name, version, Purpose::Lookup)

@@ -4,6 +4,7 @@
 mod backtrace;
 #[cfg(feature = "capi")]
 mod capi;
+mod defaults;
 mod dladdr;
 mod dlfcn;
 mod dlinfo;
@@ -14,6 +15,8 @@ mod handlers;
 mod phdr;
 #[cfg(feature = "std")]
 mod process;
+#[cfg(all(feature = "dlfcn", target_feature = "crt-static"))]
+mod program_dlfcn;
 mod thread_exit;
 #[cfg(feature = "std")]
 mod threads;
@@ -23,6 +26,9 @@ use crate::link::{self, Id, Object, Services};
 use crate::os;
 use crate::{arch, tls};
 use core::ffi::{CStr, c_char};
+
+#[cfg(feature = "dlfcn")]
+pub use defaults::set_defaults;
 
 pub fn services() -> &'static Services {
     #[cfg(feature = "std")]

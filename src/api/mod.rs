@@ -3,6 +3,8 @@
 pub(crate) mod binder;
 mod bundle;
 mod candidates;
+#[cfg(feature = "dlfcn")]
+mod dlfcn;
 mod library;
 #[cfg(all(doctest, feature = "std"))]
 mod lifetimes;

@@ -29,7 +29,7 @@ use core::fmt;
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    mode: Mode,
+    pub(super) mode: Mode,
     pub(super) config: Arc<Config>,
 }
 
