@@ -61,6 +61,10 @@ struct Details {
     libraries: Vec<Vec<u8>>,
     /// Further faults that the same operation found.
     others: Vec<Error>,
+    errno: Option<i32>,
+    /// The same, for `source`. It holds only the number, which no panic can leave half changed.
+    #[cfg(feature = "std")]
+    source: Option<alloc::sync::Arc<core::panic::AssertUnwindSafe<std::io::Error>>>,
 }
 
 impl Error {
@@ -88,9 +92,18 @@ impl Error {
         })
     }
 
-    /// Every symbol that was undefined or denied, without its version.
+    /// Every symbol that was undefined, denied or not found by a lookup, without its version.
     pub fn missing_symbols(&self) -> impl Iterator<Item = &[u8]> {
         self.faults().flat_map(|e| &e.0.symbols).map(Vec::as_slice)
+    }
+
+    /// The `errno` of the system call that failed, if that was the cause. With `std`, `source`
+    /// gives it as an `io::Error`.
+    ///
+    /// For a library that a search did not find it is `ENOENT`, unless a file was there and could
+    /// not be opened.
+    pub fn raw_os_error(&self) -> Option<i32> {
+        self.0.errno
     }
 
     fn faults(&self) -> impl Iterator<Item = &Error> {
@@ -109,6 +122,9 @@ impl Error {
             symbols: Vec::new(),
             libraries: Vec::new(),
             others: Vec::new(),
+            errno: None,
+            #[cfg(feature = "std")]
+            source: None,
         }))
     }
 
@@ -142,6 +158,16 @@ impl Error {
 
     pub(crate) fn with_symbols(mut self, symbols: Vec<Vec<u8>>) -> Self {
         self.0.symbols = symbols;
+        self
+    }
+
+    pub(crate) fn with_errno(mut self, errno: i32) -> Self {
+        self.0.errno = Some(errno);
+        #[cfg(feature = "std")]
+        {
+            let source = std::io::Error::from_raw_os_error(errno);
+            self.0.source = Some(core::panic::AssertUnwindSafe(source).into());
+        }
         self
     }
 
@@ -216,7 +242,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl core::error::Error for Error {}
+impl core::error::Error for Error {
+    #[cfg(feature = "std")]
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
+        Some(&self.0.source.as_deref()?.0)
+    }
+}
 
 /// Shows a name from a file with control characters, and bytes that are not UTF-8, escaped.
 pub(crate) struct Text<'a>(pub &'a [u8]);

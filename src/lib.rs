@@ -83,6 +83,7 @@ cfg_if! {
         pub use api::*;
         pub use error::{Error, ErrorKind, Result};
         pub use event::{Event, Phase, Rule};
+        pub use link::Export;
         pub use loader::Holder;
         pub use search::Source;
         #[cfg(fuzzing)]

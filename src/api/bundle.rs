@@ -213,9 +213,32 @@ impl Bundle {
     ///
     /// As for [`Library::sym`].
     pub unsafe fn sym<T>(&self, name: impl Name) -> Result<Symbol<'_, T>> {
-        let name = name.as_name();
-        self.address(name).map(Symbol::new).ok_or_else(|| {
-            let cause = format!("no part of the bundle defines {}", Text(name));
+        self.symbol(name.as_name(), None)
+    }
+
+    /// As [`sym`](Self::sym), for one version of the symbol. The `proc_address` hooks know nothing
+    /// of versions, so they are not asked.
+    ///
+    /// # Errors
+    ///
+    /// If no part has the symbol in that version.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Library::sym`].
+    pub unsafe fn sym_version<T>(
+        &self,
+        name: impl Name,
+        version: impl Name,
+    ) -> Result<Symbol<'_, T>> {
+        self.symbol(name.as_name(), Some(version.as_name()))
+    }
+
+    fn symbol<T>(&self, name: &[u8], version: Option<&[u8]>) -> Result<Symbol<'_, T>> {
+        self.find(name, version).map(Symbol::new).ok_or_else(|| {
+            let version = version.map(|version| format!(", version {}", Text(version)));
+            let version = version.unwrap_or_default();
+            let cause = format!("no part of the bundle defines {}{version}", Text(name));
             Error::new(ErrorKind::SymbolNotFound, cause).with_symbols([name.to_vec()].into())
         })
     }

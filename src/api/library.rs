@@ -3,10 +3,10 @@
 use super::{Name, Options};
 use crate::abi;
 use crate::error::{Error, Result};
-use crate::link::Space;
+use crate::link::{Export, Space};
 use crate::loader::{Handle, Holder};
 use crate::search::Source;
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use core::ffi::{CStr, c_void};
 use core::{fmt, marker::PhantomData, ops::Deref, ptr::NonNull};
 
@@ -115,7 +115,36 @@ impl Library {
     /// The path that the library was loaded from, or the name given with its contents.
     /// It is empty for the program.
     pub fn path(&self) -> &CStr {
-        &self.0.scope.root.path
+        &self.0.root().path
+    }
+
+    /// The library's lowest address. It is null for the libc of a static program.
+    pub fn base(&self) -> *const c_void {
+        self.0.root().base() as *const c_void
+    }
+
+    /// The names of the libraries that this one needs directly, in the file's order.
+    pub fn dependencies(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.root().needed()
+    }
+
+    /// The symbols that the library itself defines, in no particular order. A name comes once for
+    /// each of its versions. The libc of a static program gives names alone.
+    pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {
+        self.0.root().exports()
+    }
+
+    /// Another handle to the same library, which stays loaded until both are closed.
+    ///
+    /// # Errors
+    /// If it is called from an ifunc resolver or from a callback of an open.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.0.try_clone().map(Self)
+    }
+
+    /// Keeps the handle open until the process ends, so that its symbols can be `'static`.
+    pub fn leak(self) -> &'static Self {
+        Box::leak(Box::new(self))
     }
 
     /// Closes the handle. Libraries that nothing else holds get their destructors and are unmapped.
@@ -142,7 +171,8 @@ impl Library {
 
     #[cold]
     fn not_found(&self, name: &[u8], version: Option<&[u8]>) -> Error {
-        self.0.scope.root.undefined(name, version)
+        let error = self.0.root().undefined(name, version);
+        error.with_symbols([name.to_vec()].into())
     }
 }
 
@@ -178,6 +208,11 @@ impl<T> Symbol<'_, T> {
             address,
             borrow: PhantomData,
         }
+    }
+
+    /// The symbol's address, which is never null. Nothing ties it to the library's lifetime.
+    pub fn as_ptr(self) -> *mut c_void {
+        self.address.as_ptr()
     }
 }
 

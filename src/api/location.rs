@@ -1,7 +1,6 @@
 //! From an address to its library and symbol.
 #![forbid(unsafe_code)]
 
-use crate::elf::Symbol;
 use crate::link::Object;
 use crate::loader;
 use alloc::sync::Arc;
@@ -28,23 +27,17 @@ impl Location {
 
     /// The module's lowest address.
     pub fn base(&self) -> *const c_void {
-        self.object.image.range().start as *const c_void
+        self.object.base() as *const c_void
     }
 
     /// The name of the exported symbol that covers the address.
     pub fn symbol(&self) -> Option<&CStr> {
-        self.object.symbols.c_name(self.entry()?)
+        self.object.name_at(self.address)?.0
     }
 
     /// Where that symbol starts.
     pub fn symbol_address(&self) -> Option<*const c_void> {
-        Some(self.object.image.address(self.entry()?.value()) as *const c_void)
-    }
-
-    fn entry(&self) -> Option<Symbol<'_>> {
-        self.object
-            .is_present()
-            .then(|| self.object.symbol_at(self.address))?
+        Some(self.object.name_at(self.address)?.1 as *const c_void)
     }
 }
 

@@ -13,6 +13,8 @@ mod macros;
 mod name;
 mod namespace;
 mod options;
+#[cfg(feature = "std")]
+mod paths;
 mod platform;
 #[cfg(feature = "std")]
 mod profile;

@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 use crate::error::Text;
+#[cfg(feature = "std")]
+use crate::os::Offset;
 use crate::search::{Contents, Source};
 use alloc::borrow::{Cow, ToOwned};
 use alloc::{boxed::Box, ffi::CString, string::String, vec::Vec};
@@ -10,7 +12,7 @@ use core::ffi::CStr;
 /// A name or a path, as bytes.
 ///
 /// It is implemented for strings, C strings, byte strings and, with `std`, paths.
-/// A byte string may end with a NUL, as in `b"inflate\0"`.
+/// Any of them may end with a NUL, as in `"inflate\0"`.
 pub trait Name {
     /// The bytes of the name, without a final NUL.
     fn as_name(&self) -> &[u8];
@@ -29,8 +31,8 @@ macro_rules! names {
 }
 
 names! {
-    str => |name| name.as_bytes(),
-    String => |name| name.as_bytes(),
+    str => |name| name.as_bytes().as_name(),
+    String => |name| name.as_bytes().as_name(),
     [u8] => |name| name.strip_suffix(b"\0").unwrap_or(name),
     Vec<u8> => |name| name[..].as_name(),
     CStr => |name| name.to_bytes(),
@@ -39,8 +41,8 @@ names! {
 
 #[cfg(feature = "std")]
 names! {
-    std::ffi::OsStr => |name| name.as_encoded_bytes(),
-    std::ffi::OsString => |name| name.as_encoded_bytes(),
+    std::ffi::OsStr => |name| name.as_encoded_bytes().as_name(),
+    std::ffi::OsString => |name| name.as_encoded_bytes().as_name(),
     std::path::Path => |name| name.as_os_str().as_name(),
     std::path::PathBuf => |name| name.as_os_str().as_name(),
 }
@@ -98,8 +100,15 @@ impl<'a> Source<'a> {
     /// A library in an open regular file, such as a `memfd`. Its position is not used or changed.
     #[cfg(feature = "std")]
     pub fn fd(name: impl Name, file: impl Into<std::os::fd::OwnedFd>) -> Self {
+        Self::fd_at(name, file, 0)
+    }
+
+    /// A library that starts `offset` bytes into an open regular file, such as an archive that
+    /// stores it uncompressed. At a multiple of the page size it is mapped, and elsewhere copied.
+    #[cfg(feature = "std")]
+    pub fn fd_at(name: impl Name, file: impl Into<std::os::fd::OwnedFd>, offset: u64) -> Self {
         Self {
-            contents: Some(Contents::File(file.into())),
+            contents: Some(Contents::File(file.into(), Offset(offset as usize))),
             ..name.into()
         }
     }

@@ -240,10 +240,12 @@ impl Symbols {
         let name = self
             .name(self.get(index)?)
             .ok_or_else(|| bad_string("st_name", limits::NAME_LENGTH))?;
-        let version = self
-            .version_index(index)
-            .and_then(|version| self.version_name(version));
-        Ok(Query::new(name, version, purpose))
+        Ok(Query::new(name, self.version_of(index), purpose))
+    }
+
+    #[inline]
+    pub fn version_of(&self, index: u32) -> Option<&[u8]> {
+        self.version_name(self.version_index(index)?)
     }
 
     #[inline]

@@ -26,10 +26,10 @@ impl Image {
         let file = input
             .contents
             .file()
-            .filter(|_| can_page && memory.is_none());
+            .filter(|(_, start)| can_page && start.0 % page == 0 && memory.is_none());
         let mapping = match file {
-            Some(file) => plan
-                .map_file(file)
+            Some((file, start)) => plan
+                .map_file(file, start)
                 .map_err(|errno| mapping_error(file, errno))?,
             None => plan.copy(input, memory)?,
         };
@@ -79,23 +79,21 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The file page that belongs at `address`, going by `segment`.
-    fn offset_at(segment: &Segment, address: Vaddr) -> Offset {
+    /// The file page that belongs at `address`, going by `segment` of a library at `start`.
+    fn offset_at(segment: &Segment, address: Vaddr, start: Offset) -> Offset {
         Offset(
-            segment
-                .offset
-                .0
+            (start.0 + segment.offset.0)
                 .wrapping_add(address.0)
                 .wrapping_sub(segment.memory.start.0),
         )
     }
 
-    fn map_file(&self, file: file::Borrowed<'_>) -> Result<Mapping, Errno> {
+    fn map_file(&self, file: file::Borrowed<'_>, start: Offset) -> Result<Mapping, Errno> {
         // The first segment's mapping reserves the whole range. It often shows the constant data
         // too, but valgrind reads no symbols, and aborts on a reload, unless that has its own call.
         let first = &self.layout.segments[0];
         let reserves = self.align == self.page && first.file_size > 0 && !first.access.write;
-        let base_offset = Self::offset_at(first, self.pages.start);
+        let base_offset = Self::offset_at(first, self.pages.start, start);
         let mut mapping = match reserves {
             true => Mapping::new(
                 self.pages.start.0,
@@ -111,7 +109,7 @@ impl<'a> Plan<'a> {
             )?,
         };
         for segment in &self.layout.segments[usize::from(reserves)..] {
-            self.map_segment(&mut mapping, segment, file)?;
+            self.map_segment(&mut mapping, segment, file, start)?;
         }
         Ok(mapping)
     }
@@ -121,6 +119,7 @@ impl<'a> Plan<'a> {
         mapping: &mut Mapping,
         segment: &Segment,
         file: file::Borrowed<'_>,
+        start: Offset,
     ) -> Result<(), Errno> {
         let bias = mapping.start().wrapping_sub(self.pages.start.0);
         let address = |address: Vaddr| bias.wrapping_add(address.0);
@@ -136,7 +135,7 @@ impl<'a> Plan<'a> {
             });
             let dirty = relro.map_or(0, |relro| relro.size);
             let whole = segment.access.write && pages.size - dirty <= 2 * self.page + dirty / 16;
-            let source = Some((file, Self::offset_at(segment, pages.start)));
+            let source = Some((file, Self::offset_at(segment, pages.start, start)));
             mapping.overlay(
                 address(pages.start),
                 pages.size,
@@ -231,7 +230,8 @@ fn mapping_error(file: file::Borrowed<'_>, errno: Errno) -> Error {
         return Error::new(
             ErrorKind::System,
             "the file is on a file system mounted noexec; move it, or mount that with exec",
-        );
+        )
+        .with_errno(errno.0);
     }
     os::failed("mmap", errno)
 }

@@ -3,7 +3,9 @@
 
 mod bind;
 mod config;
+mod describe;
 mod directory;
+mod export;
 mod late;
 mod nearest;
 mod object;
@@ -15,6 +17,7 @@ mod sieve;
 pub use bind::{Definition, Services, Value};
 pub use config::{Config, Filter, Space};
 pub use directory::{DIRECTORY, Directory};
+pub use export::Export;
 pub use late::{Search, bind_slot, lookup};
 pub use object::{Id, Kind, Object};
 pub use relocate::{Linked, Linker};

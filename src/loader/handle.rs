@@ -44,6 +44,20 @@ impl Handle {
         })
     }
 
+    pub fn root(&self) -> &Object {
+        &self.scope.root
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        if self.role == Role::Counted {
+            lock::lock()?.add_handle(self.scope.root.id, false);
+        }
+        Ok(Self {
+            scope: self.scope.clone(),
+            ..*self
+        })
+    }
+
     #[inline(always)]
     pub fn address(&self, name: &[u8]) -> Option<NonZeroUsize> {
         self.scope

@@ -5,9 +5,15 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Offset(pub usize);
 
-/// A file's device and inode.
+/// A file's device and inode, and where in the file a library starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FileId(pub(super) u64, pub(super) u64);
+pub struct FileId(pub(super) u64, pub(super) u64, pub(super) Offset);
+
+impl FileId {
+    pub fn at(self, start: Offset) -> Self {
+        Self(self.0, self.1, start)
+    }
+}
 
 /// A file's size and time of change, which tell it from an earlier file with the same inode.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,7 +13,7 @@ pub use source::{Contents, Input, Source};
 
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Event, Observer, Phase, Rule};
-use crate::os::{self, Errno, file, path};
+use crate::os::{self, Errno, Offset, file, path};
 use crate::{arch, host, limits};
 use alloc::{collections::BTreeMap, format, string::String, string::ToString, sync::Arc, vec::Vec};
 
@@ -49,6 +49,8 @@ struct Trail<'a> {
     /// Where there was no such file.
     absent: Vec<(Vec<u8>, Rule)>,
     rejected: Vec<String>,
+    /// Why `open` failed: the last reason other than that there was no such file, if it gave one.
+    errno: Errno,
 }
 
 /// A search stops at the first file that is usable or broken, and goes on past `None`.
@@ -116,6 +118,7 @@ impl Searcher<'_> {
                 tried_bytes: self.tried_bytes,
                 absent: Vec::new(),
                 rejected: Vec::new(),
+                errno: Errno::NOENT,
             };
             let outcome = self.search(requester, &mut trail);
             (*count, self.tried_bytes) = (trail.count, trail.tried_bytes);
@@ -190,11 +193,17 @@ impl Trail<'_> {
             )));
         }
         let input = match file::open(&path) {
-            Ok(file) => Input::new(Contents::File(file), &path, rule),
-            Err(Errno::NOENT | Errno::NOTDIR) => return self.pass_over(path, rule),
+            Ok(file) => Input::new(Contents::File(file, Offset(0)), &path, rule),
+            Err(errno @ (Errno::NOENT | Errno::NOTDIR)) => {
+                if rule == Rule::Path {
+                    self.errno = errno;
+                }
+                return self.pass_over(path, rule);
+            }
             Err(errno @ (Errno::ACCESS | Errno::LOOP | Errno::NAMETOOLONG | Errno::INVAL))
                 if rule != Rule::Path =>
             {
+                self.errno = errno;
                 return self.reject(&path, rule, &errno.describe());
             }
             Err(errno) => Err(os::failed("open", errno)),
@@ -246,7 +255,8 @@ impl Trail<'_> {
             ErrorKind::NotFound,
             format!("{} was not found", Text(self.name)),
         )
-        .in_object(self.name);
+        .in_object(self.name)
+        .with_errno(self.errno.0);
         let unlisted = self.count - self.absent.len() - self.rejected.len();
         let error = self.rejected.into_iter().fold(error, Error::note);
         let places: Vec<_> = (self.absent.iter())

@@ -1,7 +1,7 @@
 //! Where a library's bytes come from.
 
 use crate::elf::{self, ProgramHeader};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
 use crate::os::{Edition, FileId, FileKind, Offset, Status, file};
 use alloc::{borrow::Cow, format, vec, vec::Vec};
@@ -15,23 +15,24 @@ pub struct Source<'a> {
 }
 
 pub enum Contents<'a> {
-    File(file::Owned),
-    Lent(file::Borrowed<'a>),
+    /// A file, and where in it the library starts.
+    File(file::Owned, Offset),
+    Lent(file::Borrowed<'a>, Offset),
     Bytes(Cow<'a, [u8]>),
 }
 
 impl Contents<'_> {
     pub fn lend(&self) -> Contents<'_> {
         match self {
-            Self::File(file) => Contents::Lent(file::borrow(file)),
-            Self::Lent(file) => Contents::Lent(*file),
+            Self::File(file, start) => Contents::Lent(file::borrow(file), *start),
+            Self::Lent(file, start) => Contents::Lent(*file, *start),
             Self::Bytes(bytes) => Contents::Bytes(Cow::Borrowed(bytes)),
         }
     }
 
-    pub fn file(&self) -> Option<file::Borrowed<'_>> {
+    pub fn file(&self) -> Option<(file::Borrowed<'_>, Offset)> {
         match self.lend() {
-            Contents::Lent(file) => Some(file),
+            Contents::Lent(file, start) => Some((file, start)),
             _ => None,
         }
     }
@@ -39,8 +40,8 @@ impl Contents<'_> {
     /// Fills `buffer` from `offset`. The range has been checked against the size.
     pub fn read_at(&self, buffer: &mut [u8], offset: Offset) -> Result<()> {
         match self {
-            Self::File(file) => file::read_at(file::borrow(file), buffer, offset),
-            Self::Lent(file) => file::read_at(*file, buffer, offset),
+            Self::File(..) => self.lend().read_at(buffer, offset),
+            Self::Lent(file, start) => file::read_at(*file, buffer, Offset(start.0 + offset.0)),
             Self::Bytes(bytes) => {
                 buffer.copy_from_slice(&bytes[offset.0..][..buffer.len()]);
                 Ok(())
@@ -63,7 +64,8 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(contents: Contents<'a>, path: &[u8], rule: Rule) -> Result<Self> {
-        let status = contents.file().map(regular_file).transpose()?;
+        let status = contents.file().map(|(file, start)| part_from(file, start));
+        let status = status.transpose()?;
         let size = match &contents {
             Contents::Bytes(bytes) => bytes.len(),
             _ => status.map_or(0, |status| status.size),
@@ -93,6 +95,17 @@ impl<'a> Input<'a> {
             headers_offset,
         })
     }
+}
+
+/// The status of a file's rest, as if that were a file of its own.
+fn part_from(file: file::Borrowed<'_>, start: Offset) -> Result<Status> {
+    let mut status = regular_file(file)?;
+    status.size = status.size.checked_sub(start.0).ok_or_else(|| {
+        let cause = format!("offset {} is past the end of the file", start.0);
+        Error::new(ErrorKind::InvalidInput, cause)
+    })?;
+    status.id = status.id.at(start);
+    Ok(status)
 }
 
 fn regular_file(file: file::Borrowed<'_>) -> Result<Status> {

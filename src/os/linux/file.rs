@@ -27,7 +27,7 @@ pub fn open(path: &[u8]) -> Result<Owned, Errno> {
 
 fn convert(stat: fs::Stat) -> Status {
     Status {
-        id: FileId(stat.st_dev, stat.st_ino),
+        id: FileId(stat.st_dev, stat.st_ino, Offset(0)),
         size: stat.st_size as usize,
         kind: match FileType::from_raw_mode(stat.st_mode) {
             FileType::RegularFile => FileKind::Regular,

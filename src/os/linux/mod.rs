@@ -31,4 +31,5 @@ pub fn failed(call: &str, errno: Errno) -> Error {
         ErrorKind::System,
         format!("{call} failed: {}", errno.describe()),
     )
+    .with_errno(errno.0)
 }

@@ -1,0 +1,46 @@
+//! What an object tells the host about itself.
+
+use super::{Export, Kind, Object};
+use crate::host;
+use core::ffi::CStr;
+
+impl Object {
+    /// Its lowest address.
+    pub fn base(&self) -> usize {
+        self.image.range().start
+    }
+
+    /// The names in its `DT_NEEDED` entries.
+    pub fn needed(&self) -> impl Iterator<Item = &[u8]> {
+        let all = self.is_present().then_some(&self.dynamic.dependencies);
+        let needed = all.into_iter().flatten().filter(|it| !it.is_filtee);
+        needed.map(|dependency| &dependency.name[..])
+    }
+
+    pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {
+        let symbols = &self.symbols;
+        let entries = self.is_present().then(|| symbols.exports());
+        let own = entries.into_iter().flatten().filter_map(|(index, symbol)| {
+            let export = Export {
+                name: symbols.name(symbol)?,
+                version: symbols.version_of(index),
+                is_hidden: symbols.is_hidden_version(index),
+            };
+            // GNU ld adds a symbol for each version's own name.
+            (symbol.is_defined() && export.version != Some(export.name)).then_some(export)
+        });
+        let bridged = (self.kind == Kind::Bridge).then(host::bridge::names);
+        own.chain(bridged.into_iter().flatten().map(|name| Export {
+            name,
+            version: None,
+            is_hidden: false,
+        }))
+    }
+
+    /// The name and the start of the exported symbol that covers `address`.
+    pub fn name_at(&self, address: usize) -> Option<(Option<&CStr>, usize)> {
+        let symbol = self.is_present().then(|| self.symbol_at(address))??;
+        let start = self.image.address(symbol.value());
+        Some((self.symbols.c_name(symbol), start))
+    }
+}
