@@ -3,9 +3,11 @@
 
 mod common;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use common::{Host, Scratch, fixture, repository, run, run_for};
 
@@ -92,56 +94,76 @@ fn check_accepts_nvrtc_only_under_its_soname() {
     assert_eq!(check(&link).exited_with(1).stderr, message);
 }
 
-#[test]
-#[ignore = "needs git and two builds of the command; run by scripts/test"]
-fn cargo_install_gives_a_working_command_from_the_package_and_from_git() {
-    let scratch = Scratch::new();
-    // Kept between runs and shared by both installs, so that dependencies build once.
-    let build = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
-    let mut package = cargo(&["package", "--no-verify", "--allow-dirty", "--target-dir"]);
-    run(package.arg(&build)).success();
-    let name = concat!("sograft-", env!("CARGO_PKG_VERSION"));
-    let archive = build.join(format!("package/{name}.crate"));
-    // With today's time on the files, cargo cannot take an earlier build for this one.
-    run(Command::new("tar")
-        .arg("-xmf")
-        .arg(archive)
-        .current_dir(scratch.path()))
-    .success();
+/// Kept between runs and shared by the installs, so that dependencies build once.
+fn install_builds() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("install")
+}
 
-    let unpacked = scratch.path().join(name).display().to_string();
-    let url = format!("file://{}", repository("").display());
-    for (root, source) in [("package", ["--path", &unpacked]), ("git", ["--git", &url])] {
-        let root = scratch.join(root);
-        let mut install = cargo(&[
-            "install",
-            "sograft",
-            "--features",
-            "cli",
-            "--debug",
-            "--locked",
-        ]);
-        install
-            .args(source)
-            .arg("--root")
-            .arg(&root)
-            .arg("--target-dir")
-            .arg(&build);
-        run_for(&mut install, 900).success();
+/// Installs the command from `source` into `scratch`, and uses it far from the repository.
+fn install_and_call(scratch: &Scratch, source: &[&str]) {
+    // Both builds leave their command at the same path.
+    static BUILDS: Mutex<()> = Mutex::new(());
+    let _turn = BUILDS.lock();
+    let mut install = cargo(&["install", "sograft", "--features", "cli"]);
+    install.args(["--debug", "--locked"]).args(source);
+    install.arg("--root").arg(scratch.path());
+    run_for(install.arg("--target-dir").arg(install_builds()), 900).success();
 
-        let mut installed = Command::new(root.join("bin/sograft"));
-        installed.args([
-            "call",
-            "libm.so.6",
-            "hypot",
-            "3.0",
-            "4.0",
-            "--returns",
-            "float",
-        ]);
-        assert_eq!(
-            run(installed.current_dir("/").env_clear()).success().stdout,
-            "5.0\n"
-        );
+    let mut installed = Command::new(scratch.join("bin/sograft"));
+    installed.args("call libm.so.6 hypot 3.0 4.0 --returns float".split(' '));
+    let finished = run(installed.current_dir("/").env_clear()).success();
+    assert_eq!(finished.stdout, "5.0\n");
+}
+
+/// Packages the workspace, and gives the directory of each unpacked crate by its name.
+fn unpacked_packages(scratch: &Scratch) -> BTreeMap<String, PathBuf> {
+    let mut package = cargo(&["package", "--workspace", "--no-verify", "--allow-dirty"]);
+    run(package.arg("--target-dir").arg(scratch.path())).success();
+    let version = env!("CARGO_PKG_VERSION");
+    let mut unpacked = BTreeMap::new();
+    for entry in fs::read_dir(scratch.join("package")).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        if let Some(name) = file.strip_suffix(&format!("-{version}.crate")) {
+            // With today's time on the files, cargo cannot take an earlier build for this one.
+            let mut tar = Command::new("tar");
+            tar.arg("-xmf").arg(format!("package/{file}"));
+            run(tar.current_dir(scratch.path())).success();
+            unpacked.insert(name.to_owned(), scratch.join(&format!("{name}-{version}")));
+        }
     }
+    unpacked
+}
+
+#[test]
+#[ignore = "needs the musl target and a build of the command; run by scripts/test"]
+fn the_packages_install_and_have_all_their_sources_but_no_fixtures() {
+    let scratch = Scratch::new();
+    let mut packages = unpacked_packages(&scratch);
+    let sograft = packages.remove("sograft").unwrap();
+    assert!(!sograft.join("fixtures").exists() && !sograft.join("tests").exists());
+    // The registry does not have this version of the other crates before they are published.
+    let patches: String = (packages.iter())
+        .map(|(name, path)| format!("patch.crates-io.{name}.path = {path:?}\n"))
+        .collect();
+    let patch = format!(
+        "--config={}",
+        scratch.write("patch.toml", patches).display()
+    );
+
+    // Only a static host compiles the bridge, and only `doctest` includes the guides.
+    // This also points the lock file at the patch, and leaves the other versions as they are.
+    let mut check = cargo(&["rustc", "--lib", "--profile=check", "--features=capi"]);
+    check.args([&patch, "--target=x86_64-unknown-linux-musl"]);
+    check.arg("--target-dir").arg(install_builds());
+    check.args(["--", "--cfg=doctest"]).current_dir(&sograft);
+    run_for(&mut check, 900).success();
+
+    install_and_call(&scratch, &["--path", sograft.to_str().unwrap(), &patch]);
+}
+
+#[test]
+#[ignore = "needs git and a build of the command; run by scripts/test"]
+fn the_last_commit_installs_from_a_git_url() {
+    let url = format!("file://{}", repository("").display());
+    install_and_call(&Scratch::new(), &["--git", &url]);
 }
