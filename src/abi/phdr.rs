@@ -13,9 +13,9 @@ type Callback = unsafe extern "C" fn(*const PhdrInfo, usize, *mut c_void) -> c_i
 
 /// The host's modules, then ours. No lock of ours is held during a callback, but ld.so's is:
 /// callers such as older copies of libgcc keep caches that nothing else guards.
-// musl's own is weak, and its unwinder can be reached in no other way.
+// A static libc's own is weak, so the program's calls come here and its backtraces name our frames.
 #[cfg_attr(
-    all(feature = "std", target_env = "musl"),
+    all(feature = "std", target_feature = "crt-static"),
     unsafe(export_name = "dl_iterate_phdr")
 )]
 pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -> c_int {

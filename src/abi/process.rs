@@ -58,7 +58,11 @@ extern "C" fn after_fork() {
 
 extern "C" fn in_child() {
     // SAFETY: this is the child, and no read calls out to code that could fork.
-    unsafe { crate::link::DIRECTORY.forget_readers() };
+    unsafe {
+        crate::link::DIRECTORY.forget_readers();
+        #[cfg(target_feature = "crt-static")]
+        crate::runtime::unwinder::forget_readers();
+    }
     if let Some((mut tls, mut loader)) = HELD.take().map(ManuallyDrop::into_inner) {
         // SAFETY: as above.
         unsafe { tls.forget_other_threads() };

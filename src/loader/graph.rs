@@ -3,7 +3,7 @@
 use crate::elf::gnu_hash;
 use crate::link::{DIRECTORY, Id, Object, Space};
 use crate::os::{Edition, FileId, path};
-use crate::runtime::{Lifecycle, debugger, unwinder::Frames};
+use crate::runtime::{Lifecycle, debugger};
 use crate::search::Cache;
 use crate::sorted::{Map, Set};
 use alloc::collections::BTreeSet;
@@ -104,8 +104,6 @@ pub struct Edge {
 }
 
 pub struct Node {
-    /// Declared first, so that the unwinder forgets the object before it is unmapped.
-    pub _frames: Option<Frames>,
     pub object: Arc<Object>,
     pub needed: Vec<Edge>,
     /// The other objects that its symbols are bound to.
@@ -120,7 +118,6 @@ pub struct Node {
 impl Node {
     pub fn new(object: Arc<Object>, needed: Vec<Edge>, state: State) -> Self {
         Self {
-            _frames: None,
             object,
             needed,
             providers: Set::new(),

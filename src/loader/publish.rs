@@ -92,7 +92,6 @@ fn finish(
             .unwrap_or_default();
         Ok(Node {
             lifecycle: Some(Arc::new(read_lifecycle(group, scope.members(), object)?)),
-            _frames: Some(unwinder::Frames::register(object)),
             pin: match object.space() {
                 Space::SHARED => Some(Pin::Runtime),
                 _ => object

@@ -109,7 +109,6 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     system::EXPORTS,
     threads::EXPORTS,
     unwinder::EXPORTS,
-    unwinder::FRAME_REGISTRATION,
     utmp::EXPORTS,
 ];
 

@@ -1644,6 +1644,15 @@ table! {
         "_Unwind_Resume_or_Rethrow" Unwinder,
         "_Unwind_SetGR" Unwinder,
         "_Unwind_SetIP" Unwinder,
+        "__register_frame" Unwinder,
+        "__register_frame_info" Unwinder,
+        "__register_frame_info_bases" Unwinder,
+        "__register_frame_info_table" Unwinder,
+        "__register_frame_info_table_bases" Unwinder,
+        "__register_frame_table" Unwinder,
+        "__deregister_frame" Unwinder,
+        "__deregister_frame_info" Unwinder,
+        "__deregister_frame_info_bases" Unwinder,
     }
     aliases {
         "_IO_fclose" current("2.2.5") = "fclose",
