@@ -5,6 +5,9 @@
 //! [`Options`] and [`Namespace`] give control over what a library may find and bind.
 //! [`Candidates`], [`bindings!`] and [`Bundle`] are what applications write around `dlopen`.
 //!
+//! On a platform where it cannot run, such as Windows or macOS, the crate still compiles. Every
+//! open there fails with [`ErrorKind::Unsupported`].
+//!
 //! | Feature | Gives |
 //! |---|---|
 //! | `std` (default) | a host with glibc or musl; without it the crate is `no_std` and needs no libc |
@@ -20,13 +23,11 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-/// Leaves the whole crate out on other targets, so that no errors follow the one that matters.
 /// rustfmt looks for modules only in a macro with this name and shape.
 macro_rules! cfg_if {
-    (if #[cfg($supported:meta)] { $($item:item)* } else { $refusal:item }) => {
+    (if #[cfg($supported:meta)] { $($item:item)* } else { $($other:item)* }) => {
         $(#[cfg($supported)] $item)*
-        #[cfg(not($supported))]
-        $refusal
+        $(#[cfg(not($supported))] $other)*
     };
 }
 
@@ -78,39 +79,43 @@ cfg_if! {
 
         mod abi;
 
-        mod api;
-
-        pub use api::*;
-        pub use error::{Error, ErrorKind, Result};
-        pub use event::{Event, Phase, Rule};
-        pub use link::Export;
-        pub use loader::Holder;
-        pub use search::Source;
         #[cfg(fuzzing)]
         #[doc(hidden)]
         pub use search::cache_lookup;
-        pub use memory::Memory;
-        pub use os::Access;
-        pub use tls::{StaticTls, static_tls};
-
-        /// What [`bindings!`] expands to. No part of the API.
-        #[doc(hidden)]
-        pub mod __private {
-            pub use crate::api::binder::{Binder, Entry, Owner, optional, required};
-        }
-
-        /// Runs the examples in the guides.
-        #[cfg(all(doctest, feature = "std"))]
-        #[doc = include_str!("../README.md")]
-        #[doc = include_str!("../docs/bindings.md")]
-        #[doc = include_str!("../docs/control.md")]
-        #[doc = include_str!("../docs/from-libloading.md")]
-        #[cfg_attr(feature = "dlfcn", doc = include_str!("../docs/drop-in.md"))]
-        struct Guides;
     } else {
-        compile_error!(
-            "sograft supports Linux on x86-64 and AArch64: with glibc, with static musl \
-             (x86-64), or without `std`; and bare metal, without `std`"
-        );
+        #[allow(dead_code)]
+        mod error;
+        #[allow(dead_code)]
+        mod event;
+
+        mod unsupported;
+        use unsupported::*;
     }
 }
+
+mod api;
+
+pub use api::*;
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, Phase, Rule};
+pub use link::Export;
+pub use loader::Holder;
+pub use memory::Memory;
+pub use os::Access;
+pub use search::Source;
+pub use tls::{StaticTls, static_tls};
+
+/// What [`bindings!`] expands to. No part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::api::binder::{Binder, Entry, Owner, optional, required};
+}
+
+/// Runs the examples in the guides.
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/bindings.md")]
+#[doc = include_str!("../docs/control.md")]
+#[doc = include_str!("../docs/from-libloading.md")]
+#[cfg_attr(feature = "dlfcn", doc = include_str!("../docs/drop-in.md"))]
+struct Guides;

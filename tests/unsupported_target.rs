@@ -1,27 +1,52 @@
-//! What someone sees who builds for a target that sograft does not support.
+//! A program that depends on sograft, built for targets where that cannot run.
 #![cfg(target_arch = "x86_64")]
 
 mod common;
 
+use std::path::Path;
 use std::process::Command;
 
-use common::{Scratch, repository, run};
+use common::{Scratch, fixture, run, run_for};
 
+const MUSL: &str = "x86_64-unknown-linux-musl";
+
+fn cargo(verb: &str, target: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args([verb, "--bin", "portable", "--target", target]);
+    cargo.arg("--target-dir").arg(target_directory());
+    cargo.current_dir(fixture("dropin"));
+    cargo
+}
+
+fn target_directory() -> &'static Path {
+    Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/../portable"))
+}
+
+/// `scripts/lint` checks macOS, whose standard library it has to build.
 #[test]
-#[ignore = "needs the musl target; run by scripts/test"]
-fn dynamic_musl_fails_to_compile_with_one_message() {
-    // The dependencies are left out: nothing that names them may remain.
-    let mut rustc = Command::new("rustc");
-    rustc
-        .args(["--edition=2024", "--crate-type=lib", "--emit=metadata"])
-        .args(["--target=x86_64-unknown-linux-musl", "--error-format=short"])
-        .args(["-Ctarget-feature=-crt-static", "--cfg", "feature=\"std\""])
-        .arg(repository("src/lib.rs"))
-        .current_dir(Scratch::new().path());
-    let output = run(&mut rustc).exited_with(1).stderr;
-    let [message, summary] = output.lines().collect::<Vec<_>>()[..] else {
-        panic!("{output}");
-    };
-    assert!(message.contains("error: sograft supports Linux on x86-64 and AArch64"));
-    assert_eq!(summary, "error: aborting due to 1 previous error");
+#[ignore = "needs the Windows target; run by scripts/test"]
+fn a_dependent_compiles_for_windows_without_warnings() {
+    let finished = run_for(&mut cargo("check", "x86_64-pc-windows-msvc"), 900).success();
+    assert!(!finished.stderr.contains("warning"), "{}", finished.stderr);
+}
+
+/// Dynamic musl is the one such target whose programs run here.
+#[test]
+#[ignore = "needs the musl target and musl-gcc; run by scripts/test"]
+fn every_open_is_unsupported_and_dlopen_stays_the_systems() {
+    // Debian has no libgcc_s for musl, so the unwinder of the static target stands in for it.
+    let scratch = Scratch::new();
+    let libdir = run(Command::new("rustc").args(["--print=target-libdir", "--target", MUSL]));
+    let unwinder = Path::new(libdir.stdout.trim_end()).join("self-contained/libunwind.a");
+    std::fs::copy(unwinder, scratch.join("libgcc_s.a")).unwrap();
+    let flags = format!(
+        "-Ctarget-feature=-crt-static\x1f-Clinker=musl-gcc\x1f-L{}",
+        scratch.path().display()
+    );
+
+    let mut program = cargo("run", MUSL);
+    program.env("CARGO_ENCODED_RUSTFLAGS", flags);
+    let message = run_for(&mut program, 900).success().stdout;
+    let headline = "cannot open libm.so.6: sograft does not support the platform";
+    assert!(message.starts_with(headline), "{message}");
 }

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::error::Text;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 use crate::os::Offset;
 use crate::search::{Contents, Source};
 use alloc::borrow::{Cow, ToOwned};
@@ -98,14 +98,14 @@ impl<'a> Source<'a> {
     }
 
     /// A library in an open regular file, such as a `memfd`. Its position is not used or changed.
-    #[cfg(feature = "std")]
+    #[cfg(all(feature = "std", unix))]
     pub fn fd(name: impl Name, file: impl Into<std::os::fd::OwnedFd>) -> Self {
         Self::fd_at(name, file, 0)
     }
 
     /// A library that starts `offset` bytes into an open regular file, such as an archive that
     /// stores it uncompressed. At a multiple of the page size it is mapped, and elsewhere copied.
-    #[cfg(feature = "std")]
+    #[cfg(all(feature = "std", unix))]
     pub fn fd_at(name: impl Name, file: impl Into<std::os::fd::OwnedFd>, offset: u64) -> Self {
         Self {
             contents: Some(Contents::File(file.into(), Offset(offset as usize))),

@@ -33,7 +33,13 @@ pub enum Platform {
 
 impl Platform {
     /// The platform that this program was built for.
-    pub const HOST: Platform = Platform::Linux;
+    pub const HOST: Platform = if cfg!(windows) {
+        Platform::Windows
+    } else if cfg!(target_vendor = "apple") {
+        Platform::MacOs
+    } else {
+        Platform::Linux
+    };
 
     /// The file name of the library `stem`.
     pub fn file_name(self, stem: &str) -> String {

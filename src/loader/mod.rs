@@ -10,6 +10,7 @@ mod fork;
 mod graph;
 mod group;
 mod handle;
+mod holder;
 mod linking;
 mod lock;
 mod open;
@@ -20,9 +21,10 @@ mod request;
 mod unload;
 
 pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};
+pub use holder::Holder;
 pub use lock::{refresh, with_host_locked};
 pub use open::{dry_run, open};
 pub use request::{Mode, Request};
-pub use unload::{Holder, close};
+pub use unload::close;
 #[cfg(feature = "std")]
 pub use {fork::ForkGuard, unload::finalise_all};

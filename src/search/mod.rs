@@ -3,31 +3,21 @@
 
 mod cache;
 mod paths;
+mod settings;
 mod source;
 
 pub use cache::Cache;
 #[cfg(fuzzing)]
 pub use cache::lookup as cache_lookup;
 pub use paths::{Origin, Paths};
+pub use settings::Settings;
 pub use source::{Contents, Input, Source};
 
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Event, Observer, Phase, Rule};
 use crate::os::{self, Errno, Offset, file, path};
 use crate::{arch, host, limits};
-use alloc::{collections::BTreeMap, format, string::String, string::ToString, sync::Arc, vec::Vec};
-
-pub type Resolver = dyn Fn(&[u8]) -> Option<Source<'static>> + Send + Sync;
-
-/// The caller's changes to the search.
-#[derive(Clone, Default)]
-pub struct Settings {
-    pub directories: Vec<Vec<u8>>,
-    pub only_directories: bool,
-    pub ignore_environment: bool,
-    pub replacements: BTreeMap<Vec<u8>, Vec<u8>>,
-    pub resolver: Option<Arc<Resolver>>,
-}
+use alloc::{format, string::String, string::ToString, vec::Vec};
 
 /// The searches of one open.
 pub struct Searcher<'a> {

@@ -1,0 +1,68 @@
+//! Opens that fail, and so a handle that cannot exist.
+
+#[path = "../loader/holder.rs"]
+mod holder;
+#[path = "../loader/request.rs"]
+mod request;
+
+pub use holder::Holder;
+pub use request::{Mode, Request};
+
+use super::link::{Object, Services, Space};
+use crate::error::{Error, ErrorKind, Result};
+use alloc::{sync::Arc, vec::Vec};
+use core::{convert::Infallible, num::NonZeroUsize};
+
+fn unsupported() -> Error {
+    let cause = "sograft does not support the platform that this program was built for";
+    Error::new(ErrorKind::Unsupported, cause).note(
+        "it needs x86-64 or AArch64, and Linux with glibc, Linux with static musl (x86-64), \
+         or Linux or bare metal without `std`",
+    )
+}
+
+pub fn open(request: &Request<'_>) -> Result<Handle> {
+    let name = &request.source.name;
+    Err(unsupported().in_object(name).opening(name))
+}
+
+pub fn dry_run(request: &Request<'_>) -> Result<()> {
+    open(request).map(drop)
+}
+
+pub fn object_at(_address: usize) -> Option<Arc<Object>> {
+    None
+}
+
+pub struct Handle(Infallible);
+
+impl Handle {
+    pub fn global(_space: Space, _services: &Services) -> Result<Self> {
+        Err(unsupported())
+    }
+
+    pub fn root(&self) -> &Object {
+        match self.0 {}
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        match self.0 {}
+    }
+
+    pub fn address(&self, _name: &[u8]) -> Option<NonZeroUsize> {
+        match self.0 {}
+    }
+
+    pub fn search(&self, _name: &[u8], _version: Option<&[u8]>) -> Option<usize> {
+        match self.0 {}
+    }
+
+    pub fn close(self, _explain: bool) -> Result<Vec<Holder>> {
+        match self.0 {}
+    }
+}
+
+/// As the real one has, or `drop(library)` would draw a lint on these targets alone.
+impl Drop for Handle {
+    fn drop(&mut self) {}
+}
