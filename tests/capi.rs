@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use common::{Scratch, fixture, oracle, repository, run, run_for};
+use common::{Host, Scratch, fixture, oracle, repository, run, run_for};
 
 const TRANSCRIPT: &str = "closed once\nunloaded at 42\nleaving main\nunloaded at 45\n";
 
@@ -21,6 +21,16 @@ fn install(name: &str, options: &[&str]) -> PathBuf {
 fn dynamic_prefix() -> &'static Path {
     static PREFIX: OnceLock<PathBuf> = OnceLock::new();
     PREFIX.get_or_init(|| install("dynamic", &[]))
+}
+
+fn musl_prefix() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| install("musl", &["--static-musl"]))
+}
+
+fn glibc_prefix() -> &'static Path {
+    static PREFIX: OnceLock<PathBuf> = OnceLock::new();
+    PREFIX.get_or_init(|| install("glibc", &["--static-glibc"]))
 }
 
 /// Builds a fixture with a shell command from the documentation, and runs it on the plugin.
@@ -67,18 +77,18 @@ fn a_c_program_uses_the_archive() {
 #[ignore = "needs pkg-config, musl-gcc and the musl target; run by scripts/test"]
 fn a_static_musl_c_program_loads_a_glibc_plugin() {
     let command = r#"musl-gcc -static "$SOURCE" $(pkg-config --cflags --libs --static sograft)"#;
-    let prefix = install("musl", &["--static-musl"]);
+    let prefix = musl_prefix();
     let expected = (vec![], TRANSCRIPT.into());
-    assert_eq!(build_and_run(&prefix, "capi/host.c", command), expected);
+    assert_eq!(build_and_run(prefix, "capi/host.c", command), expected);
 }
 
 #[test]
 #[ignore = "needs pkg-config and a static build of the C library; run by scripts/test"]
 fn a_static_glibc_c_program_loads_a_plugin() {
     let command = r#"cc -static "$SOURCE" $(pkg-config --cflags --libs --static sograft)"#;
-    let prefix = install("glibc", &["--static-glibc"]);
+    let prefix = glibc_prefix();
     let expected = (vec![], TRANSCRIPT.into());
-    assert_eq!(build_and_run(&prefix, "capi/host.c", command), expected);
+    assert_eq!(build_and_run(prefix, "capi/host.c", command), expected);
 }
 
 #[test]
@@ -135,4 +145,45 @@ fn the_shared_library_exports_only_the_headers_functions() {
         "sym",
     ];
     assert_eq!(names, expected.map(|name| format!("sograft_{name}")));
+}
+
+/// Builds programs that use `<dlfcn.h>` and zlib's stubs, with `compiler`, and runs them.
+fn dlfcn_works(prefix: &Path, compiler: &str) {
+    let scratch = Scratch::new();
+    scratch.compile("guest.so", fixture("dropin/guest.c"), &[]);
+    let mut stubs = Host::Dynamic.command();
+    run(stubs.args(["stubs", "libz.so.1", "-o"]).arg(scratch.path())).success();
+    let packages = format!("{}/lib/pkgconfig:.", prefix.display());
+    let build = r#"-o host "$SOURCE" $(pkg-config --cflags --libs --static sograft-dlfcn z)"#;
+    // The second is C only.
+    let count = if compiler.starts_with("c++") { 1 } else { 2 };
+    for source in &["dropin/host.c", "dropin/stubs_only.c"][..count] {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{compiler} {build} && ./host")]);
+        shell.env("SOURCE", fixture(source));
+        shell.env("PKG_CONFIG_PATH", &packages);
+        let finished = run(shell.current_dir(scratch.path())).success();
+        assert_eq!(finished.stdout, "passed\n");
+    }
+}
+
+/// This is the oracle for the static ones.
+#[test]
+#[ignore = "needs pkg-config and a build of the C library; run by scripts/test"]
+fn dlfcn_is_the_systems_in_a_dynamic_program() {
+    dlfcn_works(dynamic_prefix(), "cc -rdynamic");
+}
+
+#[test]
+#[ignore = "needs pkg-config, musl-gcc and the musl target; run by scripts/test"]
+fn dlfcn_stubs_and_exports_work_in_a_static_musl_c_program() {
+    dlfcn_works(musl_prefix(), "musl-gcc -static -DEXPORT_BY_CALL");
+}
+
+#[test]
+#[ignore = "needs pkg-config, g++ and a static build of the C library; run by scripts/test"]
+fn dlfcn_stubs_and_exports_work_in_static_glibc_c_and_cxx_programs() {
+    for compiler in ["cc -static", "cc -static-pie", "c++ -static"] {
+        dlfcn_works(glibc_prefix(), &format!("{compiler} -DEXPORT_BY_CALL"));
+    }
 }
