@@ -237,7 +237,10 @@ fn an_unsuitable_library_is_refused_and_nothing_is_written() {
         &[],
     );
     scratch.c("odd.so", "int f;", &["-Wl,-soname,lib$(x)\x1b.so"]);
+    let long = format!("-Wl,-soname,{}", "x".repeat(4096));
+    scratch.c("long.so", "int f;", &[&long]);
     for (library, cause) in [
+        ("./long.so", "its SONAME exceeds the limit of 4095 bytes"),
         ("libabsent.so.1", "not found"),
         ("./absent.so", "No such file"),
         ("./text.so", "magic"),

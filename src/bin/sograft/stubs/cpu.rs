@@ -21,7 +21,8 @@ pub struct Cpu {
     pub architecture: Architecture,
     /// The relocation that stores an address in a word.
     pub pointer: RelocationType,
-    /// The branch protection that the code obeys. An object without the mark costs the program its own.
+    /// The branch protection that the code obeys. One object without the mark turns it off for the
+    /// whole program.
     pub protection: (GnuPropertyType, u32),
     /// The bit of `st_other` that marks a function with a calling convention of its own, or 0.
     pub special_convention: u8,

@@ -15,20 +15,15 @@ use crate::file::Parsed;
 use crate::inspect::elf::definitions;
 use crate::text::Text;
 
-/// Opening a library calls these, so a stub for one would call itself without end.
-const NEEDED_TO_OPEN: [&str; 8] = [
-    "malloc",
-    "calloc",
-    "realloc",
-    "free",
-    "dlopen",
-    "dlsym",
-    "dlvsym",
-    "__errno_location",
-];
+/// A first call needs these, so a stub for one would call itself without end.
+const NEEDED_TO_OPEN: &str =
+    "malloc calloc realloc free dlopen dlsym dlvsym dlerror dprintf _exit __errno_location";
+
+/// Many members repeat the library's name. No longer path can be opened.
+const LONGEST_NAME: usize = 4095;
 
 /// Every program has its own, and older linkers let a library export them too.
-const MADE_BY_LINKERS: [&str; 5] = ["_init", "_fini", "etext", "_etext", "__etext"];
+const MADE_BY_LINKERS: &str = "_init _fini etext _etext __etext";
 
 pub struct Interface {
     pub cpu: &'static Cpu,
@@ -54,14 +49,19 @@ impl Interface {
         if tables.elf.header.e_type != ET_DYN || is_program {
             return Err("it is not a shared library".into());
         }
+        let needed_as = (tables.names(DT_SONAME).next()).unwrap_or_else(|| given_name.into());
+        if needed_as.as_bytes().len() > LONGEST_NAME {
+            return Err(format!("its SONAME exceeds the limit of {LONGEST_NAME} bytes").into());
+        }
 
-        let is_one_of = |names: &[&str], name: &Text| names.iter().any(|it| *name == (*it).into());
+        let is_one_of =
+            |names: &str, name: &Text| names.split(' ').any(|it| it.as_bytes() == name.as_bytes());
         let mut symbols = BTreeMap::new();
         for (symbol, export) in definitions(&tables) {
-            if export.hidden || is_one_of(&MADE_BY_LINKERS, &export.name) {
+            if export.hidden || is_one_of(MADE_BY_LINKERS, &export.name) {
                 continue;
             }
-            if is_one_of(&NEEDED_TO_OPEN, &export.name) {
+            if is_one_of(NEEDED_TO_OPEN, &export.name) {
                 let name = export.name;
                 return Err(format!("it defines {name}, which is needed to open it").into());
             }
@@ -77,7 +77,7 @@ impl Interface {
         }
         Ok(Interface {
             cpu,
-            needed_as: (tables.names(DT_SONAME).next()).unwrap_or_else(|| given_name.into()),
+            needed_as,
             symbols,
         })
     }

@@ -49,7 +49,7 @@ const OPEN: &[Code] = &[
 ];
 
 /// `rax` counts a variadic call's vector arguments and `r10` is the static chain, so both are
-/// arguments too. `xsave` keeps the upper parts of `ymm` and `zmm`, where the kernel has enabled it.
+/// arguments too. `xsave` keeps the upper parts of `ymm` and `zmm`, if the kernel allows it.
 #[rustfmt::skip]
 const BIND: &[Code] = &[
     ENDBR64,
