@@ -7,6 +7,9 @@ use core::fmt;
 /// The result of every fallible operation in this crate.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
+/// What messages call the program, whose path is empty.
+pub(crate) const PROGRAM: &[u8] = b"the program";
+
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -52,6 +55,10 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     cause: String,
+    /// What glibc would give as the cause, if it has words for it.
+    glibcs_words: Option<String>,
+    /// The file that glibc would name, where that is not `object`.
+    glibcs_file: Option<Vec<u8>>,
     request: Option<Vec<u8>>,
     object: Option<Vec<u8>>,
     needed_by: Vec<Vec<u8>>,
@@ -115,6 +122,8 @@ impl Error {
         Self(Box::new(Details {
             kind,
             cause: cause.into(),
+            glibcs_words: None,
+            glibcs_file: None,
             request: None,
             object: None,
             needed_by: Vec::new(),
@@ -169,6 +178,31 @@ impl Error {
             self.0.source = Some(core::panic::AssertUnwindSafe(source).into());
         }
         self
+    }
+
+    pub(crate) fn in_glibcs_words(mut self, cause: impl Into<String>) -> Self {
+        self.0.glibcs_words = Some(cause.into());
+        self
+    }
+
+    pub(crate) fn in_glibcs_words_of(mut self, file: &[u8], cause: String) -> Self {
+        self.0.glibcs_file = Some(file.to_vec());
+        self.in_glibcs_words(cause)
+    }
+
+    /// The text for `dlerror`: glibc's `FILE: CAUSE` for what glibc reports too, or else our own.
+    pub(crate) fn as_dlerror(&self, program: &core::ffi::CStr) -> Vec<u8> {
+        let Some(cause) = &self.0.glibcs_words else {
+            return self.to_string().into_bytes();
+        };
+        let file = match (self.0.glibcs_file.as_deref())
+            .or(self.object())
+            .or(self.0.request.as_deref())
+        {
+            None | Some(b"" | PROGRAM) => program.to_bytes(),
+            Some(file) => file,
+        };
+        [file, b": ", cause.as_bytes()].concat()
     }
 
     pub(crate) fn note(mut self, line: impl Into<String>) -> Self {

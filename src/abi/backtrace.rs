@@ -1,6 +1,6 @@
 //! `backtrace_symbols` and `backtrace_symbols_fd`. libc's own cannot name our libraries.
 
-use super::dladdr::{AddressInfo, describe_address};
+use super::dladdr::{AddressInfo, RTLD_DL_LINKMAP, describe};
 use alloc::vec::Vec;
 use core::ffi::{CStr, c_char, c_int};
 use std::io::Write;
@@ -12,20 +12,18 @@ unsafe extern "C" {
 /// Writes glibc's form, `path(symbol+0xOFFSET)`, then `gap` and `[0xADDRESS]`. It does not
 /// allocate.
 fn write_frame(address: usize, gap: &str, to: &mut impl Write) -> std::io::Result<()> {
-    if let Some((
-        object,
-        AddressInfo {
+    if let Some(description) = describe(address, RTLD_DL_LINKMAP) {
+        let AddressInfo {
             path,
             symbol,
             symbol_address,
             ..
-        },
-    )) = describe_address(address)
-    {
-        // SAFETY: both are strings of `object`, or of the program's arguments.
+        } = description.info;
+        // SAFETY: both are strings of the module, or of the program's arguments.
         let text = |text: *const c_char| unsafe { CStr::from_ptr(text) }.to_bytes();
         let (name, start) = if symbol.is_null() {
-            (&[][..], object.image.bias)
+            // SAFETY: a link map starts with its module's bias.
+            (&[][..], unsafe { *(description.extra as *const usize) })
         } else {
             (text(symbol), symbol_address)
         };

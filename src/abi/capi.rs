@@ -2,13 +2,21 @@
 
 use super::defaults;
 use super::dladdr::{self, AddressInfo};
-use super::dlfcn::{self, bytes, invalid, report};
+use super::dlfcn::{self, bytes, invalid};
 use crate::error::{Error, ErrorKind, Result};
 use crate::link::Space;
 use crate::loader;
 use crate::search::Source;
+use alloc::string::ToString;
 use core::ffi::{c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Gives the value, or `failed`, and sets or clears the thread's message, which is the full one.
+fn report<T>(result: Result<T>, failed: T) -> T {
+    let text = result.as_ref().err().map(Error::to_string);
+    crate::tls::set_message(text.as_deref().map(str::as_bytes));
+    result.unwrap_or(failed)
+}
 
 /// Runs `work`, and turns a panic into `failed` and a message.
 fn guarded<T>(failed: T, work: impl FnOnce() -> T) -> T {
@@ -25,7 +33,9 @@ fn pointer(work: impl FnOnce() -> Result<usize>) -> usize {
     guarded(0, || report(work(), 0))
 }
 
-fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
+/// # Safety
+/// As for `sograft_open`.
+unsafe fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
     // A bit that was ignored could never be given a meaning.
     const HEADER_FLAGS: c_int = 0x110f;
     if flags & !HEADER_FLAGS != 0 {
@@ -38,13 +48,14 @@ fn open(source: Source<'_>, flags: c_int) -> Result<usize> {
             "invalid mode: it needs SOGRAFT_LAZY or SOGRAFT_NOW",
         ));
     }
-    dlfcn::open_source(loader::program()?, Space::BASE, source, flags)
+    // SAFETY: the caller's promise.
+    unsafe { dlfcn::open_source(loader::program()?, Space::BASE, source, flags) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sograft_open(name: *const c_char, flags: c_int) -> usize {
-    // SAFETY: the header asks for null or a C string.
-    pointer(|| open(Source::from(unsafe { bytes(name) }), flags))
+    // SAFETY: the header asks for null or a C string, and for a sound library.
+    pointer(|| unsafe { open(Source::from(bytes(name)), flags) })
 }
 
 #[unsafe(no_mangle)]
@@ -64,7 +75,8 @@ unsafe extern "C" fn sograft_open_memory(
         }
         // SAFETY: the header asks for `size` readable bytes.
         let data = unsafe { core::slice::from_raw_parts(data, size) };
-        open(Source::bytes(name, data), flags)
+        // SAFETY: and for a sound library.
+        unsafe { open(Source::bytes(name, data), flags) }
     })
 }
 
@@ -77,7 +89,7 @@ unsafe extern "C" fn sograft_sym(handle: usize, name: *const c_char) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn sograft_close(handle: usize) -> c_int {
-    guarded(-1, || dlfcn::close(handle))
+    guarded(-1, || report(dlfcn::close_handle(handle).map(|()| 0), -1))
 }
 
 #[unsafe(no_mangle)]
@@ -119,7 +131,8 @@ mod tests {
         let flags = values.map(|(_, digits)| c_int::from_str_radix(digits, 16).unwrap());
         let flags = flags.fold(0, |all, flag| all | flag);
         for bit in (0..32).map(|shift| 1 << shift) {
-            let is_taken = open(Source::from(""), bit | 2).is_ok();
+            // SAFETY: it opens nothing.
+            let is_taken = unsafe { open(Source::from(""), bit | 2) }.is_ok();
             assert_eq!(is_taken, flags & bit != 0, "{bit:#x}");
         }
     }

@@ -1,39 +1,60 @@
-//! `dladdr` and `dladdr1`: the module and the symbol at an address.
+//! `dladdr` and `dladdr1`: the module and the symbol at an address. A signal handler may ask.
 
-use crate::link::Object;
+use super::dlfcn::program_name;
+use crate::link::{DIRECTORY, Visit};
 use crate::{host, loader};
-use alloc::sync::Arc;
-use core::ffi::{CStr, c_char, c_int};
+use core::ffi::{CStr, c_int};
 use core::ptr::null;
 
-/// `Dl_info`.
-#[repr(C)]
-pub struct AddressInfo {
-    pub path: *const c_char,
-    base: usize,
-    pub symbol: *const c_char,
-    pub symbol_address: usize,
+pub use host::AddressInfo;
+
+const RTLD_DL_SYMENT: c_int = 1;
+pub const RTLD_DL_LINKMAP: c_int = 2;
+
+pub struct Description {
+    pub info: AddressInfo,
+    /// The symbol's entry or the module's link map, as asked.
+    pub extra: usize,
+    /// It keeps the pointers good, if the module is one of ours.
+    _visit: Option<Visit>,
 }
 
-/// The object that holds `address`, and pointers that last as long as it does.
-pub fn describe_address(address: usize) -> Option<(Arc<Object>, AddressInfo)> {
-    let object = loader::object_at(address)?;
+/// What `dladdr1` says of `address`. It takes no lock and does not touch the heap, except for a
+/// module that the host has loaded or may have unloaded since our last open.
+pub fn describe(address: usize, which: c_int) -> Option<Description> {
+    // Loaded code cannot be the one to ask first.
+    if DIRECTORY.read(|directory| directory.host_stamp.is_none()) {
+        loader::refresh();
+    }
+    let now = host::stamp_without_waiting();
+    let Some(object) = DIRECTORY.read(|it| it.module_at(address, now).map(Visit::new)) else {
+        let (info, extra) = host::describe_address(address, which)?;
+        return Some(Description {
+            info,
+            extra,
+            _visit: None,
+        });
+    };
     let symbol = object.symbol_at(address);
-    let arguments = host::arguments();
-    let path = match object.path.is_empty() && arguments.count > 0 {
-        // SAFETY: a count above 0 means that there is a first argument.
-        true => unsafe { *arguments.values },
-        false => object.path.as_ptr(),
+    let name = symbol.and_then(|symbol| object.symbols.c_name(symbol));
+    let path = if object.is_program() {
+        program_name()
+    } else {
+        &object.path
     };
-    let info = AddressInfo {
-        path,
-        base: object.image.range().start,
-        symbol: symbol
-            .and_then(|symbol| object.symbols.c_name(symbol))
-            .map_or(null(), CStr::as_ptr),
-        symbol_address: symbol.map_or(0, |symbol| object.image.address(symbol.value())),
-    };
-    Some((object, info))
+    Some(Description {
+        info: AddressInfo {
+            path: path.as_ptr(),
+            base: object.base(),
+            symbol: name.map_or(null(), CStr::as_ptr),
+            symbol_address: symbol.map_or(0, |symbol| object.image.address(symbol.value())),
+        },
+        extra: match which {
+            RTLD_DL_SYMENT => symbol.map_or(0, |symbol| symbol.entry_address()),
+            _ => object.handle(),
+        },
+        _visit: Some(object),
+    })
 }
 
 pub unsafe extern "C" fn address(address: usize, info: *mut AddressInfo) -> c_int {
@@ -47,22 +68,14 @@ pub unsafe extern "C" fn address_with_extra(
     extra: *mut usize,
     which: c_int,
 ) -> c_int {
-    const RTLD_DL_SYMENT: c_int = 1;
-    const RTLD_DL_LINKMAP: c_int = 2;
-    let Some((object, description)) = describe_address(address) else {
+    let Some(description) = describe(address, which) else {
         return 0;
     };
     // SAFETY: `dladdr1`'s contract.
     unsafe {
-        info.write(description);
-        match which {
-            RTLD_DL_SYMENT => extra.write(
-                object
-                    .symbol_at(address)
-                    .map_or(0, |symbol| symbol.entry_address()),
-            ),
-            RTLD_DL_LINKMAP => extra.write(object.handle()),
-            _ => {}
+        info.write(description.info);
+        if matches!(which, RTLD_DL_SYMENT | RTLD_DL_LINKMAP) {
+            extra.write(description.extra);
         }
     }
     1

@@ -21,7 +21,9 @@ pub fn keep() {
 unsafe extern "C" fn __libc_dlopen_mode(name: *const c_char, flags: c_int) -> usize {
     // SAFETY: glibc passes a C string.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-    let opened = loader::program().and_then(|program| open_for(program, Space::BASE, name, flags));
+    // SAFETY: the modules are a part of the machine's libc.
+    let opened = loader::program()
+        .and_then(|program| unsafe { open_for(program, Space::BASE, name, flags) });
     opened.unwrap_or(0)
 }
 

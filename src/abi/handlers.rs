@@ -1,9 +1,9 @@
 //! Exit and fork handlers, for hosts whose libc cannot forget one, or that have no libc.
 
 use crate::host::Destructor;
-use crate::link::{DIRECTORY, Object};
+use crate::link::{DIRECTORY, Id, Object};
 use crate::os::Mutex;
-use alloc::vec::Vec;
+use alloc::collections::{BTreeMap, BTreeSet};
 use core::ffi::{c_int, c_void};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,11 +20,46 @@ struct Handler {
     moment: Moment,
     function: Destructor,
     argument: usize,
-    /// An address in the library that it goes with.
-    owner: usize,
+    /// The library that it goes with.
+    owner: Option<Id>,
 }
 
-static HANDLERS: Mutex<Vec<Handler>> = Mutex::new(Vec::new());
+/// Handlers are numbered in the order of their registration.
+struct Handlers {
+    by_number: BTreeMap<u64, Handler>,
+    by_owner: BTreeSet<(Id, u64)>,
+    last_number: u64,
+}
+
+static HANDLERS: Mutex<Handlers> = Mutex::new(Handlers {
+    by_number: BTreeMap::new(),
+    by_owner: BTreeSet::new(),
+    last_number: 0,
+});
+
+impl Handlers {
+    fn add(&mut self, handler: Handler) {
+        self.last_number += 1;
+        self.by_number.insert(self.last_number, handler);
+        (self.by_owner).extend(handler.owner.map(|owner| (owner, self.last_number)));
+    }
+
+    fn remove(&mut self, number: u64) -> Option<Handler> {
+        let handler = self.by_number.remove(&number)?;
+        handler
+            .owner
+            .inspect(|&id| _ = self.by_owner.remove(&(id, number)));
+        Some(handler)
+    }
+
+    fn take_newest_of(&mut self, owner: Id) -> Option<Handler> {
+        let &(_, number) = self
+            .by_owner
+            .range((owner, 0)..=(owner, u64::MAX))
+            .next_back()?;
+        self.remove(number)
+    }
+}
 
 pub fn function(name: &[u8]) -> Option<usize> {
     let function = match name {
@@ -38,16 +73,22 @@ pub fn function(name: &[u8]) -> Option<usize> {
     Some(function as usize)
 }
 
+fn owner_of(address: usize) -> Option<Id> {
+    DIRECTORY.read(|directory| directory.by_address(address).map(|object| object.id))
+}
+
 fn add(moment: Moment, function: Option<Destructor>, argument: usize, owner: usize) -> c_int {
     #[cfg(feature = "std")]
     hooks::install();
-    let owner = |function| if owner == 0 { function as usize } else { owner };
-    HANDLERS.lock().extend(function.map(|function| Handler {
-        moment,
-        function,
-        argument,
-        owner: owner(function),
-    }));
+    if let Some(function) = function {
+        let owner = owner_of(if owner == 0 { function as usize } else { owner });
+        HANDLERS.lock().add(Handler {
+            moment,
+            function,
+            argument,
+            owner,
+        });
+    }
     0
 }
 
@@ -81,35 +122,27 @@ impl Handler {
     }
 }
 
-/// Runs and forgets the chosen handlers, newest first. They may add more.
-fn drain(is_chosen: impl Fn(&Handler) -> bool) {
-    let take = || {
-        let mut handlers = HANDLERS.lock();
-        let position = handlers.iter().rposition(&is_chosen)?;
-        Some(handlers.remove(position))
-    };
-    core::iter::from_fn(take).for_each(Handler::call);
-}
-
 extern "C" fn finalise_owner(owner: usize) {
-    DIRECTORY
-        .read(|directory| directory.by_address(owner).cloned())
-        .inspect(|object| finalise(object));
+    owner_of(owner).into_iter().for_each(drain_owner);
 }
 
 /// Runs an object's exit handlers, and forgets its others.
 pub fn finalise(object: &Object) {
-    let range = object.image.range();
-    drain(|handler| handler.moment == Moment::Exit && range.contains(&handler.owner));
-    HANDLERS
-        .lock()
-        .retain(|handler| !range.contains(&handler.owner));
+    drain_owner(object.id);
+}
+
+/// Newest first. They may add more.
+fn drain_owner(owner: Id) {
+    let all = core::iter::from_fn(|| HANDLERS.lock().take_newest_of(owner));
+    all.filter(|handler| handler.moment == Moment::Exit)
+        .for_each(Handler::call);
 }
 
 /// One handler of each kind is registered with libc, and runs ours.
 #[cfg(feature = "std")]
 mod hooks {
-    use super::{HANDLERS, Handler, Moment, drain};
+    use super::{HANDLERS, Handler, Handlers, Moment};
+    use crate::link::{DIRECTORY, Visit};
     use crate::os::Guard;
     use crate::sync::SetOnce;
     use alloc::vec::Vec;
@@ -120,8 +153,8 @@ mod hooks {
         safe fn at_quick_exit(function: extern "C" fn()) -> c_int;
     }
 
-    /// The list's lock, and the handlers as they were when the fork began.
-    type Fork = (Guard<'static, Vec<Handler>>, Vec<Handler>);
+    /// The list's lock, and the numbers of the fork handlers that there were when the fork began.
+    type Fork = (Guard<'static, Handlers>, Vec<u64>);
 
     std::thread_local! {
         static FORK: Cell<Option<ManuallyDrop<Fork>>> = const { Cell::new(None) };
@@ -139,35 +172,52 @@ mod hooks {
 
     extern "C" fn exit() {
         crate::host::run_thread_destructors();
-        drain(|handler| handler.moment == Moment::Exit);
+        drain(Moment::Exit);
     }
 
     extern "C" fn quick_exit() {
-        drain(|handler| handler.moment == Moment::QuickExit);
+        drain(Moment::QuickExit);
+    }
+
+    /// Runs and forgets the handlers for `moment`, newest first. They may add more.
+    fn drain(moment: Moment) {
+        let take = || {
+            let mut handlers = HANDLERS.lock();
+            let (&number, _) = (handlers.by_number.iter()).rfind(|(_, it)| it.moment == moment)?;
+            handlers.remove(number)
+        };
+        core::iter::from_fn(take).for_each(Handler::call);
+    }
+
+    /// Calls a handler, unless an earlier one or another thread has closed its library. That stays
+    /// mapped during the call.
+    fn call_if_registered(number: u64, moment: Moment) {
+        let handler = HANDLERS.lock().by_number.get(&number).copied();
+        if let Some(handler) = handler.filter(|handler| handler.moment == moment) {
+            let visit = |id| DIRECTORY.read(|directory| directory.get(id).map(Visit::new));
+            let owner = handler.owner.map(visit);
+            if !matches!(owner, Some(None)) {
+                handler.call();
+            }
+        }
     }
 
     extern "C" fn before_fork() {
-        let handlers: Vec<_> = HANDLERS
-            .lock()
-            .iter()
-            .filter(|handler| !matches!(handler.moment, Moment::Exit))
-            .copied()
+        let is_for_fork = |it: &Handler| !matches!(it.moment, Moment::Exit | Moment::QuickExit);
+        let numbers: Vec<_> = (HANDLERS.lock().by_number.iter())
+            .filter_map(|(&number, handler)| is_for_fork(handler).then_some(number))
             .collect();
-        handlers
-            .iter()
-            .rev()
-            .filter(|handler| handler.moment == Moment::BeforeFork)
-            .for_each(|handler| handler.call());
-        FORK.set(Some(ManuallyDrop::new((HANDLERS.lock(), handlers))));
+        for &number in numbers.iter().rev() {
+            call_if_registered(number, Moment::BeforeFork);
+        }
+        FORK.set(Some(ManuallyDrop::new((HANDLERS.lock(), numbers))));
     }
 
     fn after_fork(moment: Moment) {
-        let handlers = FORK.take().map(|fork| ManuallyDrop::into_inner(fork).1);
-        handlers
-            .into_iter()
-            .flatten()
-            .filter(|handler| handler.moment == moment)
-            .for_each(Handler::call);
+        let numbers = FORK.take().map(|fork| ManuallyDrop::into_inner(fork).1);
+        for number in numbers.into_iter().flatten() {
+            call_if_registered(number, moment);
+        }
     }
 
     extern "C" fn in_parent() {

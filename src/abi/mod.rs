@@ -22,7 +22,7 @@ mod thread_exit;
 mod threads;
 
 use crate::error::{Result, Text};
-use crate::link::{self, Id, Object, Services};
+use crate::link::{Id, Object, Services};
 use crate::os;
 use crate::{arch, tls};
 use core::ffi::{CStr, c_char};
@@ -33,6 +33,8 @@ pub use defaults::set_defaults;
 pub fn services() -> &'static Services {
     #[cfg(feature = "std")]
     process::keep_hooks();
+    #[cfg(all(feature = "std", target_feature = "crt-static"))]
+    crate::runtime::unwinder::keep();
     #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
     glibc_modules::keep();
     &SERVICES
@@ -46,12 +48,7 @@ static SERVICES: Services = Services {
             .thunks
             .create(missing as *const () as usize, name.as_ptr() as usize)
     },
-    unwinder: || {
-        [
-            phdr::find_object as *const () as usize,
-            phdr::iterate as *const () as usize,
-        ]
-    },
+    host_import,
     #[cfg(any(not(feature = "std"), target_env = "musl"))]
     finalised: handlers::finalise,
     #[cfg(all(feature = "std", not(target_env = "musl")))]
@@ -84,6 +81,8 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"backtrace_symbols" => backtrace::symbols as _,
         #[cfg(feature = "std")]
         b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
+        #[cfg(all(feature = "std", target_feature = "crt-static"))]
+        b"_r_debug" => crate::host::debug_record_symbol() as _,
         b"__tls_get_addr" => tls::get_addr_function()? as _,
         b"__cxa_thread_atexit_impl" => thread_exit::register as _,
         #[cfg(feature = "std")]
@@ -100,8 +99,26 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
     Ok(Some(function as usize))
 }
 
+/// Our replacement for an import of one of a dynamic host's own modules.
+#[cfg_attr(not(feature = "std"), allow(unused_variables))]
+fn host_import(name: &[u8], module: &Object, current: usize) -> Option<usize> {
+    let holds = |address| module.image.range().contains(&address);
+    match name {
+        b"_dl_find_object" => Some(phdr::find_object as *const () as usize),
+        // In the module that we are a part of, it is also the one that we call.
+        b"dl_iterate_phdr" => Some(phdr::iterate as *const () as usize)
+            .filter(|&ours| module.symbols.defines_unwinder() && !holds(ours)),
+        // A slot that has yet to be bound leads into the module, and would be overwritten.
+        #[cfg(feature = "std")]
+        b"pthread_create" if module.is_program() && !holds(current) => {
+            Some(threads::wrap_programs_create(current))
+        }
+        _ => None,
+    }
+}
+
 extern "C" fn bind_slot(object: usize, index: usize) -> usize {
-    link::bind_slot(Id(object), index, &SERVICES, crate::loader::refresh)
+    crate::loader::bind_slot(Id(object), index, &SERVICES)
 }
 
 /// What a stubbed import leads to.

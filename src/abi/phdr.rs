@@ -1,9 +1,11 @@
 //! `dl_iterate_phdr` and `_dl_find_object`, by which unwinders find each module's segments.
 
 use crate::host::{self, FoundObject, PhdrInfo};
-use crate::link::{DIRECTORY, Id, Object};
-use crate::{loader, tls};
+use crate::link::{DIRECTORY, Id, Object, Visit};
+use crate::loader;
+use crate::os::PatientLock;
 use core::ffi::{c_int, c_void};
+use core::time::Duration;
 
 #[cfg(not(target_os = "none"))]
 type Callback = unsafe extern "C-unwind" fn(*const PhdrInfo, usize, *mut c_void) -> c_int;
@@ -11,8 +13,15 @@ type Callback = unsafe extern "C-unwind" fn(*const PhdrInfo, usize, *mut c_void)
 #[cfg(target_os = "none")]
 type Callback = unsafe extern "C" fn(*const PhdrInfo, usize, *mut c_void) -> c_int;
 
-/// The host's modules, then ours. No lock of ours is held during a callback, but ld.so's is:
-/// callers such as older copies of libgcc keep caches that nothing else guards.
+/// Keeps callbacks apart, as glibc does: older copies of libgcc have caches that nothing else guards.
+/// Opens and closes never wait for it.
+pub static WALK: PatientLock = PatientLock::new();
+
+/// After this long a walk goes ahead. The one in its way may be waiting for a lock that the code
+/// which this walk's signal handler has interrupted holds.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The host's modules, then ours. It does not touch the heap.
 // A static libc's own is weak, so the program's calls come here and its backtraces name our frames.
 #[cfg_attr(
     all(feature = "std", target_feature = "crt-static"),
@@ -21,9 +30,8 @@ type Callback = unsafe extern "C" fn(*const PhdrInfo, usize, *mut c_void) -> c_i
 pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -> c_int {
     // SAFETY: `dl_iterate_phdr`'s contract.
     let call = |info: &PhdrInfo| unsafe { callback(info, size_of::<PhdrInfo>(), data) };
-    let mut status = 0;
-    loader::with_host_locked(&mut || status = visit_modules(&call));
-    status
+    let _walk = WALK.lock(PATIENCE);
+    visit_modules(&call)
 }
 
 fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
@@ -39,7 +47,8 @@ fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
     });
     let mut last = Id(0);
     while status == 0
-        && let Some(object) = DIRECTORY.read(|directory| directory.mapped_after(last).cloned())
+        && let Some(object) =
+            DIRECTORY.read(|directory| directory.mapped_after(last).map(Visit::new))
     {
         last = object.id;
         status = call(&PhdrInfo {
@@ -58,10 +67,11 @@ fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
 
 /// The calling thread's block of a module's TLS, or 0 if it has none yet.
 pub fn tls_block(object: &Object) -> usize {
-    match (&object.tls, object.tls_module()) {
-        (Some(module), _) => module.existing_block().unwrap_or(0),
-        (None, module) => tls::try_address(module, 0).unwrap_or(0),
-    }
+    let block = match &object.tls {
+        Some(module) => module.existing_block(),
+        None => loader::tls_of_host_module(object),
+    };
+    block.unwrap_or(0)
 }
 
 pub unsafe extern "C" fn find_object(address: usize, result: *mut FoundObject) -> c_int {
@@ -72,7 +82,7 @@ pub unsafe extern "C" fn find_object(address: usize, result: *mut FoundObject) -
             .layout
             .eh_frame_header
             .map_or(0, |header| image.address(header.start));
-        object.is_present().then(|| FoundObject {
+        Some(FoundObject {
             flags: 0,
             start: range.start,
             end: range.end,

@@ -62,7 +62,9 @@ extern "C" fn in_child() {
         crate::link::DIRECTORY.forget_readers();
         #[cfg(target_feature = "crt-static")]
         crate::runtime::unwinder::forget_readers();
+        host::reset_after_fork();
     }
+    super::phdr::WALK.forget_other_threads();
     if let Some((mut tls, mut loader)) = HELD.take().map(ManuallyDrop::into_inner) {
         // SAFETY: as above.
         unsafe { tls.forget_other_threads() };

@@ -38,8 +38,6 @@ impl Library {
     /// # Safety
     /// The libraries' ifunc resolvers and constructors run now, and their destructors later.
     /// They must be sound. The files must not be changed in place while they are loaded.
-    /// A library that the host has opened with the system's `dlopen` is shared, not held: the host
-    /// must keep it open for as long as this handle or its libraries are used.
     pub unsafe fn open<'a>(source: impl Into<Source<'a>>) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Options::new().open(source) }
@@ -48,7 +46,7 @@ impl Library {
     /// The running program. Lookups search the global scope: the program, the libraries that it
     /// started with, and those opened as [`global`](Options::global).
     ///
-    /// It keeps none of them loaded.
+    /// It keeps none of them loaded, except for a table that is [bound](crate::Bindings) to it.
     ///
     /// # Errors
     /// If the program's own tables cannot be read.

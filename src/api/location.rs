@@ -13,7 +13,8 @@ pub fn locate(address: *const c_void) -> Option<Location> {
     loader::object_at(address).map(|object| Location { object, address })
 }
 
-/// Where an address is. It keeps a library of sograft's mapped, though not open.
+/// Where an address is. It keeps a library of sograft's mapped, though not open. Its names stay
+/// good even if the system unloads one of its own.
 pub struct Location {
     object: Arc<Object>,
     address: usize,

@@ -4,6 +4,7 @@ use super::{Library, Name};
 use crate::abi;
 use crate::error::Result;
 use crate::event::{Event, Observer};
+use crate::image::Trust;
 use crate::link::{Config, Filter};
 use crate::loader::{self, Mode, Request};
 use crate::memory::Memory;
@@ -191,14 +192,15 @@ impl Options {
     /// As for [`Library::open`]. Each [`import`](Self::import) must suit its name, for as long
     /// as the libraries are loaded.
     pub unsafe fn open<'a>(&self, source: impl Into<Source<'a>>) -> Result<Library> {
-        loader::open(&self.request(source.into(), self.mode)).map(Library)
+        // SAFETY: the caller's promise.
+        let trust = unsafe { Trust::new() };
+        loader::open(&self.request(source.into(), self.mode), trust).map(Library)
     }
 
     /// Finds, maps and eagerly binds everything as an open would, then undoes it.
     /// No code from the files runs, not even ifunc resolvers.
     ///
-    /// Files are mapped, so one that is cut short during the call can raise `SIGBUS`. For a file
-    /// that others may write, use [`Source::bytes`].
+    /// The files are read and not mapped, so one that changes during the call gives an error at worst.
     ///
     /// # Errors
     /// One error that lists every missing library, version and symbol.

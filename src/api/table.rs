@@ -19,6 +19,8 @@ impl<T: Exports + ?Sized> Sealed for Arc<T> {}
 /// It cannot be implemented for other types.
 pub trait Exports: Sealed + Send + Sync + 'static {
     /// The address of `name`, in the given version or else the default one.
+    ///
+    /// It stays good for as long as `self` lives: [`Library::this`] keeps the library that defines it.
     fn find(&self, name: &[u8], version: Option<&[u8]>) -> Option<NonNull<c_void>>;
 
     /// The path of the library, or of the first of several.
@@ -27,10 +29,7 @@ pub trait Exports: Sealed + Send + Sync + 'static {
 
 impl Exports for Library {
     fn find(&self, name: &[u8], version: Option<&[u8]>) -> Option<NonNull<c_void>> {
-        match version {
-            Some(version) => self.address_version(name, version),
-            None => self.address(name),
-        }
+        NonNull::new(self.0.search_and_keep(name, version)? as *mut c_void)
     }
 
     fn path(&self) -> &CStr {

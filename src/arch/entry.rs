@@ -6,8 +6,11 @@
 use super::cpu::stubs;
 use core::sync::atomic::{AtomicUsize, Ordering::Release};
 
+#[cfg(feature = "std")]
+pub use stubs::call_on_stack;
+
 /// Finds the calling thread's address of a variable, given its module id and offset.
-pub type TlsSlowPath = extern "C" fn(module: usize, offset: usize) -> usize;
+pub type TlsSlowPath = unsafe extern "C" fn(module: usize, offset: usize) -> usize;
 
 /// Binds a PLT slot, given `GOT[1]` and the slot's index in `DT_JMPREL`. Returns the target.
 pub type LazyResolver = extern "C" fn(object: usize, index: usize) -> usize;

@@ -161,6 +161,46 @@ impl Dynamic {
         Ok(())
     }
 
+    /// Copies its names, so that it needs the module's memory no more.
+    pub fn detach(&mut self) {
+        let names = self.dependencies.iter_mut().map(|it| &mut it.name);
+        for name in names.chain(&mut self.rpath).chain(&mut self.runpath) {
+            *name = name.copy(usize::MAX);
+        }
+    }
+
+    /// The start of every table that linking may read.
+    pub fn table_starts(section: &[u8]) -> impl Iterator<Item = Vaddr> {
+        use elf::{DT_FINI_ARRAY, DT_GNU_HASH, DT_HASH, DT_INIT_ARRAY, DT_VERDEF, DT_VERNEED};
+        let places = Self::parse(section, Vaddr)
+            .map(|(_, places)| places)
+            .unwrap_or_default();
+        let Places {
+            strings,
+            rela,
+            rel,
+            relr,
+            packed_rela,
+            packed_rel,
+            plt,
+            ..
+        } = places;
+        let sized = [strings, rela, rel, relr, packed_rela, packed_rel, plt].map(|it| it.address);
+        let others = values(section).filter_map(|(tag, value)| {
+            let tags = [
+                DT_GNU_HASH,
+                DT_HASH,
+                DT_VERDEF,
+                DT_VERNEED,
+                DT_INIT_ARRAY,
+                DT_FINI_ARRAY,
+            ];
+            tags.contains(&tag).then_some(Vaddr(value))
+        });
+        let symbols = [places.symbols, places.version_symbols];
+        sized.into_iter().chain(symbols).flatten().chain(others)
+    }
+
     /// The offset of each value that glibc turns into a run-time address. Code that reads a
     /// `link_map`'s `l_ld` expects that.
     pub fn rebased_values(section: &[u8]) -> impl Iterator<Item = usize> {

@@ -124,6 +124,24 @@ impl HashTable {
         }))
     }
 
+    /// A copy that needs the module's memory no more.
+    pub(super) fn detach(&self) -> Self {
+        match self {
+            Self::Gnu(table) => Self::Gnu(Gnu {
+                bloom: table.bloom.copy(usize::MAX),
+                buckets: table.buckets.copy(usize::MAX),
+                chains: table.chains.copy(4 * self.indices().len()),
+                ..*table
+            }),
+            Self::Sysv(table) => Self::Sysv(Sysv {
+                buckets: table.buckets.copy(usize::MAX),
+                chains: table.chains.copy(usize::MAX),
+                ..*table
+            }),
+            Self::Empty => Self::Empty,
+        }
+    }
+
     /// A quick test that most absent names fail.
     #[inline(always)]
     pub fn may_hold(&self, hash: u32) -> bool {

@@ -2,6 +2,7 @@
 
 use super::{LE, ProgramHeader, identify, read};
 use crate::error::{Error, ErrorKind, Result};
+use crate::os::Errno;
 use crate::{arch, limits};
 use alloc::format;
 use core::ops::Range;
@@ -9,25 +10,38 @@ use object::{LittleEndian, elf};
 
 /// Checks the header at the start of `head`, and gives the program headers' place in the file.
 pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
-    if !head.starts_with(&elf::ELFMAG) {
-        return Err(Error::invalid(identify::not_elf(head)));
-    }
-    let header: &elf::FileHeader64<LittleEndian> = read(head, 0)
-        .ok_or_else(|| Error::invalid("the file is truncated inside the ELF header"))?;
-    check_machine(header)?;
-    let fault = match header.e_type.get(LE) {
-        _ if header.e_ident.version != elf::EV_CURRENT => {
-            Some("e_ident holds an unknown ELF version")
-        }
-        elf::ET_DYN => None,
-        elf::ET_EXEC => {
-            Some("the file is an executable (e_type), not a shared object; build it with -shared")
-        }
-        elf::ET_REL => Some("the file is an object file (e_type); link it with -shared"),
-        _ => Some("e_type is not that of a shared object"),
+    let is_short = head.len() < size_of::<elf::FileHeader64<LittleEndian>>();
+    let words = if is_short {
+        "file too short"
+    } else {
+        "invalid ELF header"
     };
-    if let Some(fault) = fault {
-        return Err(Error::invalid(fault));
+    if !head.starts_with(&elf::ELFMAG) {
+        return Err(Error::invalid(identify::not_elf(head)).in_glibcs_words(words));
+    }
+    let header: &elf::FileHeader64<LittleEndian> = read(head, 0).ok_or_else(|| {
+        Error::invalid("the file is truncated inside the ELF header").in_glibcs_words(words)
+    })?;
+    check_machine(header)?;
+    const ONLY: &str = "only ET_DYN and ET_EXEC can be loaded";
+    let fault = match header.e_type.get(LE) {
+        _ if header.e_ident.version != elf::EV_CURRENT => Some((
+            "e_ident holds an unknown ELF version",
+            "ELF file version ident does not match current one",
+        )),
+        elf::ET_DYN => None,
+        elf::ET_EXEC => Some((
+            "the file is an executable (e_type), not a shared object; build it with -shared",
+            "cannot dynamically load executable",
+        )),
+        elf::ET_REL => Some((
+            "the file is an object file (e_type); link it with -shared",
+            ONLY,
+        )),
+        _ => Some(("e_type is not that of a shared object", ONLY)),
+    };
+    if let Some((fault, words)) = fault {
+        return Err(Error::invalid(fault).in_glibcs_words(words));
     }
     if usize::from(header.e_phentsize.get(LE)) != size_of::<ProgramHeader>() {
         return Err(Error::invalid(
@@ -44,7 +58,8 @@ pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
         _ => Err(Error::invalid(format!(
             "the file is truncated: it has {file_size} bytes, and e_phoff puts the \
              program headers past them"
-        ))),
+        ))
+        .in_glibcs_words("cannot read file data")),
     }
 }
 
@@ -75,5 +90,12 @@ fn check_machine(header: &elf::FileHeader64<LittleEndian>) -> Result<()> {
         "built for {built_for}, this process is {}",
         identify::machine(arch::MACHINE)
     );
-    Err(Error::new(ErrorKind::WrongMachine, cause))
+    let words = match (ident.class, ident.data) {
+        (elf::ELFCLASS32, _) => "wrong ELF class: ELFCLASS32".into(),
+        (_, elf::ELFDATA2MSB) => "ELF file data encoding not little-endian".into(),
+        _ if machine == arch::MACHINE => "ELF file OS ABI invalid".into(),
+        // glibc takes a file for another CPU for no file at all.
+        _ => Errno::NOENT.as_glibcs_failed_open(),
+    };
+    Err(Error::new(ErrorKind::WrongMachine, cause).in_glibcs_words(words))
 }

@@ -192,10 +192,18 @@ impl Relocations {
         (0..).map_while(|index| self.plt_entry(index))
     }
 
+    /// A copy of the tables that [`imports`](Self::imports) reads.
+    pub fn detach_imports(&self) -> Self {
+        Self {
+            rela: self.rela.copy(usize::MAX),
+            plt: self.plt.copy(usize::MAX),
+            plt_is_rel: self.plt_is_rel,
+            ..Self::default()
+        }
+    }
+
     /// The entries that follow the relative ones in `DT_RELA`, where linkers sort them, and the
     /// PLT's. It finds a module's imports without reading most of its table.
-    #[cfg(feature = "std")]
-    #[allow(dead_code, reason = "only a dynamic host has modules to patch")]
     pub fn imports(&self) -> impl Iterator<Item = Relocation> {
         let sorted_last = entries(&self.rela).iter().rev().map(from_rela);
         sorted_last

@@ -168,6 +168,24 @@ impl Symbols {
         })
     }
 
+    /// A copy that needs the module's memory no more.
+    pub fn detach(&self) -> Self {
+        let count = self.hash.indices().end as usize;
+        Self {
+            hash: self.hash.detach(),
+            table: self.table.copy(count * size_of::<Entry>()),
+            strings: self.strings.copy(usize::MAX),
+            version_indices: self.version_indices.copy(2 * count),
+            versions: self.versions.clone(),
+            sorted_versions: SetOnce::new(),
+        }
+    }
+
+    /// Whether two [detached](Self::detach) tables hold the same symbols.
+    pub fn equals(&self, other: &Self) -> bool {
+        *self.table == *other.table && *self.strings == *other.strings
+    }
+
     #[inline]
     pub fn entry(&self, index: u32) -> Option<Symbol<'_>> {
         read(&self.table, index as usize * size_of::<Entry>()).map(Symbol)
@@ -319,6 +337,12 @@ impl Symbols {
             (None, _) if version.is_hidden() => Fit::No,
             (None, _) => Fit::Default,
         }
+    }
+
+    /// Whether the module holds an unwinder that others can use.
+    pub fn defines_unwinder(&self) -> bool {
+        let query = Query::new(b"_Unwind_RaiseException", None, Purpose::Call);
+        self.find(&query).is_some()
     }
 
     /// Every symbol that a lookup can reach.

@@ -1,6 +1,8 @@
 //! A program with no operating system. It has no ELF image that we know of, and one thread.
 
-use super::{Arguments, Destructor, Module, PhdrInfo};
+use super::{Arguments, Destructor, Identity, Lease, Module, PhdrInfo};
+pub use crate::os::process::program_path;
+
 use crate::arch::Hwcaps;
 use crate::error::Result;
 use core::ffi::{c_int, c_void};
@@ -31,8 +33,12 @@ pub fn iterate(_visit: &mut dyn FnMut(&PhdrInfo) -> c_int) -> c_int {
 }
 
 /// The program, as a module with no segments and no symbols.
-pub fn modules(visit: &mut dyn FnMut(Module<'_>)) {
-    visit(Module::default());
+pub fn modules(scan: &mut dyn FnMut(&[Module<'_>])) {
+    scan(&[Module::default()]);
+}
+
+pub fn tls_address(_: Identity, _offset: usize, _: Option<&Lease>) -> Option<usize> {
+    None
 }
 
 /// The one thread never ends, so `destructor` never runs.

@@ -1,34 +1,19 @@
-//! What dynamic and static glibc have in common: the release, thread lists and thread exit.
+//! What dynamic and static glibc have in common: the release and the lists of threads.
 
-use super::Destructor;
 use crate::arch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::os::RawLock;
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_char};
 
 unsafe extern "C" {
     safe fn gnu_get_libc_version() -> *const c_char;
     safe fn pthread_self() -> usize;
-    fn __cxa_thread_atexit_impl(
-        destructor: Destructor,
-        argument: *mut c_void,
-        owner: *const c_void,
-    ) -> c_int;
 }
 
 /// Whether `r_debug` has the field `r_next`. No symbol tells, and distributions backport functions.
 pub fn has_extended_debug_record() -> bool {
     // SAFETY: the version is a constant string.
     unsafe { CStr::from_ptr(gnu_get_libc_version()) >= c"2.35" }
-}
-
-/// Runs `destructor` when the calling thread ends, or calls `exit`.
-///
-/// # Safety
-/// It must be sound to call it then with `argument`.
-pub unsafe fn at_thread_exit(destructor: Destructor, argument: *mut c_void) {
-    // SAFETY: the caller's promise; the owner is any address in our own module.
-    unsafe { __cxa_thread_atexit_impl(destructor, argument, destructor as *const c_void) };
 }
 
 /// glibc's `list_t`.

@@ -1,6 +1,6 @@
 //! What every C library offers.
 
-use super::{Arguments, Destructor};
+use super::{Arguments, Destructor, Launch};
 use crate::arch::Hwcaps;
 use crate::error::Result;
 use crate::os;
@@ -20,6 +20,8 @@ struct Start {
     count: c_int,
     values: usize,
     library_path: Option<Vec<u8>>,
+    /// Where the kernel does not know it.
+    program_path: Option<Vec<u8>>,
 }
 
 static START: SetOnce<Start> = SetOnce::new();
@@ -40,11 +42,14 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
     } else {
         (count, values)
     };
+    const AT_BASE: c_ulong = 7;
+    let launch = Launch::read(getauxval(AT_BASE) as usize);
     START.set_with(|| {
         Some(Start {
             count,
             values: values as usize,
-            library_path,
+            library_path: launch.library_path.or(library_path),
+            program_path: launch.program,
         })
     });
 }
@@ -86,6 +91,31 @@ pub fn library_path() -> Option<&'static [u8]> {
         .library_path
         .as_deref()
         .filter(|_| !is_secure())
+}
+
+pub fn program_path() -> Option<Vec<u8>> {
+    let launched = START.get().and_then(|start| start.program_path.clone());
+    launched.or_else(os::process::program_path)
+}
+
+/// The ELF header of the vDSO, or 0.
+#[cfg(target_feature = "crt-static")]
+pub fn vdso_header() -> usize {
+    const AT_SYSINFO_EHDR: c_ulong = 33;
+    getauxval(AT_SYSINFO_EHDR) as usize
+}
+
+std::thread_local! {
+    static TICKET: core::cell::Cell<usize> = const { core::cell::Cell::new(0) };
+}
+
+/// Sets the calling thread's ticket for running constructors, and gives the previous one.
+pub fn replace_ticket(ticket: usize) -> usize {
+    TICKET.replace(ticket)
+}
+
+pub fn ticket() -> usize {
+    TICKET.get()
 }
 
 pub fn hwcaps() -> Hwcaps {

@@ -22,10 +22,11 @@ pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
     static PROGRAM: SetOnce<LinkMap> = SetOnce::new();
     let record = &raw const RECORD as usize;
     if PROGRAM.get().is_none() {
-        super::modules(&mut |program| {
+        super::modules(&mut |modules| {
+            let (program, bias) = (&modules[0], modules[0].identity.bias);
             let dynamic = Layout::read(program.headers).dynamic;
-            let dynamic = dynamic.map_or(0, |span| program.bias + span.start.0);
-            let (bias, path) = (program.bias, program.path.as_ptr() as usize);
+            let dynamic = dynamic.map_or(0, |span| bias + span.start.0);
+            let path = program.path.as_ptr() as usize;
             PROGRAM.set_with(|| {
                 Some(LinkMap {
                     bias,
@@ -43,6 +44,11 @@ pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
         version.store(1, SeqCst);
     }
     Some(record)
+}
+
+/// `_r_debug`, which a dynamic linker would export.
+pub fn debug_record_symbol() -> usize {
+    debugger_record(0).unwrap_or(0)
 }
 
 /// # Safety

@@ -26,10 +26,10 @@ pub fn enter() -> Result<()> {
 
 fn set_up_thread() -> Option<()> {
     let mut program = None;
-    super::modules(&mut |module| {
-        program = elf::Layout::read(module.headers).tls.zip(Some(module.bias))
+    super::modules(&mut |modules| {
+        program = (elf::Layout::read(modules[0].headers).tls).zip(Some(modules[0].identity.bias))
     });
-    let ((tls, bias), offset) = (program?, super::single_module::tls_offset());
+    let ((tls, bias), offset) = (program?, super::fixed_modules::tls_offset());
     let (below, above) = match arch::TLS_GAP {
         Some(_) => (0, offset + tls.size),
         None => (
@@ -96,4 +96,11 @@ impl ThreadKey {
 /// There is no record that debuggers read.
 pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
     None
+}
+
+pub use os::process::program_path;
+
+/// Only `_start` was told where the vDSO is.
+pub fn vdso_header() -> usize {
+    0
 }

@@ -1,6 +1,6 @@
 //! What some CPUs need for executable segments: checked levels, flushed caches, guarded branches.
 
-use super::Image;
+use super::{Backing, Image};
 use crate::arch;
 use crate::elf::{Segment, gnu_property};
 use crate::os::{Access, pages};
@@ -42,7 +42,8 @@ impl Image {
 
     /// Has the CPU enforce landing pads, if the file says that all of its code has them.
     pub(super) fn guard_branches(&self) -> Option<()> {
-        let (guard, mapping) = (arch::BRANCH_GUARD?, self.mapping.as_ref()?);
+        let (guard, mapping) = (arch::BRANCH_GUARD?, self.mapping()?);
+        (!matches!(self.backing, Backing::Excerpt(_))).then_some(())?;
         self.property(guard.property)
             .filter(|features| features & guard.bit != 0)?;
         let page = pages::size();

@@ -1,18 +1,27 @@
 //! From a file or bytes to segments in memory.
 
-use super::{Headers, Image};
-use crate::elf::{Layout, Segment, Span, Vaddr};
+use super::{Backing, Headers, Image};
+use crate::elf::{Dynamic, Layout, Segment, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Mapping, Memory};
 use crate::os::{self, Access, Errno, Offset, file, pages};
 use crate::search::Input;
-use alloc::sync::Arc;
+use alloc::{sync::Arc, vec::Vec};
 
 /// The most RELRO that is copied in ahead of the relocations that will write it.
 const LARGEST_PREFAULT: usize = 256 << 20;
 
+/// What an image is made for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Running,
+    /// Only linking. Nobody has promised to leave the file alone, and a view of a file that is cut
+    /// short kills whoever reads it, so what linking needs is read in.
+    Checking,
+}
+
 impl Image {
-    pub fn map(input: &Input<'_>, memory: Option<&Arc<dyn Memory>>) -> Result<Self> {
+    pub fn map(input: &Input<'_>, memory: Option<&Arc<dyn Memory>>, purpose: Use) -> Result<Self> {
         let page = pages::size();
         let layout = Layout::read(&input.headers);
         layout.check(input.size, page)?;
@@ -27,19 +36,24 @@ impl Image {
             .contents
             .file()
             .filter(|(_, start)| can_page && start.0 % page == 0 && memory.is_none());
-        let mapping = match file {
-            Some((file, start)) => plan
+        let mapping = Arc::new(match (file, purpose) {
+            (Some((file, start)), Use::Running) => plan
                 .map_file(file, start)
                 .map_err(|errno| mapping_error(file, errno))?,
-            None => plan.copy(input, memory)?,
-        };
+            (Some((file, _)), Use::Checking) => plan.excerpt(input, file)?,
+            (None, _) => plan.copy(input, memory)?,
+        });
         let bias = mapping.start().wrapping_sub(plan.pages.start.0);
         let mapped_headers =
             find_headers(input, &layout).map(|address| bias.wrapping_add(address.0));
         let image = Self {
             bias,
-            mapping: Some(Arc::new(mapping)),
-            is_copy: file.is_none(),
+            backing: match (file, purpose) {
+                (Some(_), Use::Running) => Backing::File(mapping),
+                (Some(_), Use::Checking) => Backing::Excerpt(mapping),
+                (None, _) => Backing::Copy(mapping),
+            },
+            trust: Default::default(),
             headers: Headers::new(&input.headers, mapped_headers),
             layout,
         };
@@ -167,7 +181,7 @@ impl<'a> Plan<'a> {
 
     /// Fills fresh writable memory with the segments' contents.
     fn copy(&self, input: &Input<'_>, memory: Option<&Arc<dyn Memory>>) -> Result<Mapping> {
-        let mapping = match memory {
+        let mut mapping = match memory {
             Some(memory) => Mapping::supplied(memory, self.pages.size, self.align)?,
             None => Mapping::anonymous_near(
                 self.pages.start.0,
@@ -177,19 +191,65 @@ impl<'a> Plan<'a> {
             )
             .map_err(|errno| os::failed("mmap", errno))?,
         };
-        for segment in self
-            .layout
-            .segments
-            .iter()
-            .filter(|segment| segment.file_size > 0)
-        {
-            let start = mapping.start() + (segment.memory.start.0 - self.pages.start.0);
-            // SAFETY: the segment lies in the new mapping, which nothing else knows yet.
-            let target =
-                unsafe { core::slice::from_raw_parts_mut(start as *mut u8, segment.file_size) };
-            input.contents.read_at(target, segment.offset)?;
+        let mut segments = self.layout.segments.iter();
+        segments.try_for_each(|segment| {
+            self.read_in(&mut mapping, input, segment, segment.contents())
+                .map(drop)
+        })?;
+        Ok(mapping)
+    }
+
+    /// Fresh writable memory with those of the segments that linking reads.
+    fn excerpt(&self, input: &Input<'_>, file: file::Borrowed<'_>) -> Result<Mapping> {
+        let segments = &self.layout.segments;
+        // A view that is never read shows whether the system would let the file run.
+        if segments.iter().any(|segment| segment.access.execute) {
+            Mapping::new(0, self.page, Access::EXECUTE, Some((file, Offset(0))))
+                .map_err(|errno| mapping_error(file, errno))?;
+        }
+        let mut mapping = Mapping::anonymous_near(
+            self.pages.start.0,
+            self.pages.size,
+            self.align,
+            Access::WRITE,
+        )
+        .map_err(|errno| os::failed("mmap", errno))?;
+        let mut starts = Vec::from_iter(self.layout.properties.map(|span| span.start));
+        if let Some(mut section) = self.layout.dynamic {
+            section.size = section.size.min(Dynamic::MAX_SIZE);
+            starts.push(section.start);
+            if let Some(segment) = self.layout.segment(section.start, section.size) {
+                let bytes = self.read_in(&mut mapping, input, segment, section)?;
+                starts.extend(Dynamic::table_starts(bytes));
+            }
+        }
+        for segment in segments {
+            let contents = segment.contents();
+            if segment.access.write || starts.iter().any(|&start| contents.holds(start, 1)) {
+                self.read_in(&mut mapping, input, segment, contents)?;
+            }
         }
         Ok(mapping)
+    }
+
+    /// Reads as much of `span`, a part of `segment`, as the file has.
+    fn read_in<'m>(
+        &self,
+        mapping: &'m mut Mapping,
+        input: &Input<'_>,
+        segment: &Segment,
+        span: Span,
+    ) -> Result<&'m [u8]> {
+        let size = (span.size).min(segment.contents().end().0.saturating_sub(span.start.0));
+        let start = mapping.start() + (span.start.0 - self.pages.start.0);
+        // SAFETY: the segment lies in the mapping, which is writable and borrowed uniquely.
+        let target = unsafe { core::slice::from_raw_parts_mut(start as *mut u8, size) };
+        if size > 0 {
+            input
+                .contents
+                .read_at(target, Self::offset_at(segment, span.start, Offset(0)))?;
+        }
+        Ok(target)
     }
 }
 

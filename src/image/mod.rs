@@ -3,43 +3,90 @@
 mod code;
 mod headers;
 mod map;
+mod protect;
+mod run;
 mod tables;
+mod trust;
 mod write;
 
 use headers::Headers;
+pub use map::Use;
+pub use tables::Parsed;
+pub use trust::Trust;
 pub use write::Writer;
 
 use crate::elf::{Layout, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
+use crate::host::{self, Identity, Lease};
 use crate::memory::Mapping;
-use crate::os::{self, Access, pages};
-use crate::{arch, host};
+use crate::os::pages;
+use crate::sync::SetOnce;
 use alloc::{format, sync::Arc, vec::Vec};
 use core::ops::Range;
 
 #[derive(Default)]
 pub struct Image {
-    /// `None` for a module of the host.
-    mapping: Option<Arc<Mapping>>,
+    backing: Backing,
     /// Run-time address minus link-time address.
     pub bias: usize,
     pub layout: Layout,
-    /// Its contents were read into memory, so no mapping holds a file.
-    pub is_copy: bool,
     pub headers: Headers,
+    /// Set once its code may run.
+    trust: SetOnce<Trust>,
+}
+
+/// Whose memory it is.
+#[derive(Default)]
+enum Backing {
+    /// It has no segments.
+    #[default]
+    None,
+    /// Ours, as a view of a file.
+    File(Arc<Mapping>),
+    /// Ours, with the contents read in, so that no file is held.
+    Copy(Arc<Mapping>),
+    /// Ours, with only what linking reads, and all of it left writable.
+    Excerpt(Arc<Mapping>),
+    Host(Identity),
 }
 
 impl Image {
-    /// A view of one of the host's modules. The host can unload that under us: see
-    /// `docs/loading.md`.
+    /// A view of one of the host's modules.
     pub fn adopt(module: &host::Module<'_>) -> Self {
         Self {
-            mapping: None,
-            is_copy: false,
-            bias: module.bias,
+            backing: Backing::Host(module.identity),
+            bias: module.identity.bias(),
             layout: Layout::read(module.headers),
             headers: Headers::new(module.headers, Some(module.headers.as_ptr() as usize)),
+            trust: SetOnce::new(),
         }
+    }
+
+    /// As [`adopt`](Self::adopt), if this code is a part of the module. That cannot go while we run.
+    pub fn adopt_if_own(module: &host::Module<'_>) -> Option<Self> {
+        let image = Self::adopt(module);
+        let is_own = image.is_code(Self::adopt_if_own as *const () as usize);
+        is_own.then(|| Self {
+            backing: Backing::Host(Identity::default()),
+            ..image
+        })
+    }
+
+    fn mapping(&self) -> Option<&Arc<Mapping>> {
+        match &self.backing {
+            Backing::File(ours) | Backing::Copy(ours) | Backing::Excerpt(ours) => Some(ours),
+            Backing::None | Backing::Host(_) => None,
+        }
+    }
+
+    /// Whether it keeps its file's inode from going to another file.
+    pub fn holds_file(&self) -> bool {
+        matches!(self.backing, Backing::File(_))
+    }
+
+    /// Whether its memory is sure to be there. The host may unload a module that has no lease.
+    fn stays(&self, lease: Option<&Lease>) -> bool {
+        !matches!(self.backing, Backing::Host(module) if !module.stays(lease))
     }
 
     #[inline]
@@ -63,7 +110,7 @@ impl Image {
     pub fn owns(&self, address: usize) -> bool {
         let (address, page) = (self.vaddr(address), pages::size());
         let mut segments = self.layout.segments.iter();
-        self.mapping.is_some() || segments.any(|it| it.memory.pages(page).holds(address, 1))
+        self.mapping().is_some() || segments.any(|it| it.memory.pages(page).holds(address, 1))
     }
 
     pub fn is_code(&self, address: usize) -> bool {
@@ -73,7 +120,7 @@ impl Image {
             .is_some_and(|segment| segment.access.execute && segment.contents().holds(address, 1))
     }
 
-    /// The run-time address of `span`, if all of it is readable.
+    /// The run-time address of `span`, if a readable segment holds all of it.
     fn readable(&self, span: Span) -> Option<*const u8> {
         let segment = self.layout.segment(span.start, span.size)?;
         segment
@@ -87,12 +134,15 @@ impl Image {
         if span.size == 0 {
             return Ok(Vec::new());
         }
-        let start = self.readable(span).ok_or_else(|| {
-            Error::invalid(format!(
-                "{field} ({}) is outside the readable segments",
-                span.start
-            ))
-        })?;
+        let start = self
+            .readable(span)
+            .filter(|_| self.stays(None))
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "{field} ({}) is outside the readable segments",
+                    span.start
+                ))
+            })?;
         let mut copy = Vec::new();
         copy.try_reserve_exact(span.size).map_err(|_| {
             Error::new(
@@ -103,70 +153,5 @@ impl Image {
         // SAFETY: the range is mapped and readable, and the view ends with the copy.
         copy.extend_from_slice(unsafe { core::slice::from_raw_parts(start, span.size) });
         Ok(copy)
-    }
-
-    /// Runs an ifunc resolver. Whoever opened the library has vouched for its code.
-    pub fn call_ifunc(&self, resolver: usize) -> Option<usize> {
-        // SAFETY: it is this module's code, and callers wait until the module is relocated.
-        self.is_code(resolver)
-            .then(|| unsafe { arch::call_ifunc(resolver, host::hwcaps) })
-    }
-
-    /// # Safety
-    /// Nothing may depend on access that the pages lose.
-    unsafe fn protect(&self, pages: Span, access: Access) -> Result<()> {
-        let start = self.address(pages.start);
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &self.mapping {
-                Some(mapping) => mapping.protect(start, pages.size, access),
-                None => pages::protect(start, pages.size, access, 0)
-                    .map_err(|errno| os::failed("mprotect", errno)),
-            }
-        }
-    }
-
-    /// Gives every segment the access that its flags ask for. A page that two segments share
-    /// gets the access of both.
-    fn protect_segments(&self, wanted: impl Fn(Access) -> bool) -> Result<()> {
-        let page = pages::size();
-        let mut previous: Option<(Vaddr, Access)> = None;
-        for segment in &self.layout.segments {
-            let pages = segment.memory.pages(page);
-            let shared = previous
-                .filter(|&(end, _)| end > pages.start)
-                .map(|(_, access)| access);
-            let both = shared.map(|other| other.with(segment.access));
-            // SAFETY: each page keeps the access of every segment in it.
-            unsafe {
-                if wanted(segment.access) || both.is_some() {
-                    self.protect(pages, segment.access)?;
-                }
-                both.map_or(Ok(()), |both| {
-                    self.protect(
-                        Span {
-                            size: page,
-                            ..pages
-                        },
-                        both,
-                    )
-                })?;
-            }
-            previous = Some((
-                pages.end(),
-                both.filter(|_| pages.size == page)
-                    .unwrap_or(segment.access),
-            ));
-        }
-        Ok(())
-    }
-
-    /// Guards the code and makes the RELRO pages read-only. No [`Writer`] may be used afterwards.
-    pub fn seal(&self) -> Result<()> {
-        self.guard_branches();
-        // SAFETY: the file says that only relocation writes there.
-        self.layout
-            .relro_pages(pages::size())
-            .map_or(Ok(()), |pages| unsafe { self.protect(pages, Access::READ) })
     }
 }

@@ -3,6 +3,7 @@
 use super::Image;
 use crate::elf::{Dynamic, Relocations, Span, Symbols, Tables, Vaddr};
 use crate::error::Result;
+use crate::host;
 use crate::memory::Bytes;
 use alloc::{sync::Arc, vec::Vec};
 use core::cell::RefCell;
@@ -27,8 +28,8 @@ impl Tables for Views<'_> {
         };
         let contents = segment.contents();
         let owner = image
-            .mapping
-            .clone()
+            .mapping()
+            .cloned()
             .map(|mapping| mapping as Arc<dyn Send + Sync>);
         let whole = if owner.is_some() && (segment.access.write || self.writes_text) {
             let mut copies = self.copies.borrow_mut();
@@ -49,12 +50,48 @@ impl Tables for Views<'_> {
     }
 }
 
+/// An image with its tables.
+pub struct Parsed {
+    pub image: Image,
+    pub dynamic: Dynamic,
+    pub symbols: Symbols,
+    pub relocations: Relocations,
+}
+
+impl Parsed {
+    /// The tables of one of our own images, or of an empty one.
+    pub fn new(image: Image) -> Result<Self> {
+        assert!(image.stays(None));
+        // SAFETY: the views keep our own memory alive, and the host's stays.
+        unsafe { image.parse() }
+    }
+
+    /// The tables of one of the host's modules. Those of one that may be unloaded are copied, so
+    /// that a lookup never reads memory that can go away.
+    pub fn of_host(module: &host::Module<'_>) -> Result<Self> {
+        // SAFETY: it is loaded now, and no view is left of a module that may go.
+        let mut parsed = unsafe { Image::adopt(module).parse() }?;
+        if module.identity.may_unload() {
+            parsed.dynamic.detach();
+            parsed.symbols = parsed.symbols.detach();
+            parsed.relocations = match parsed.symbols.defines_unwinder() {
+                true => parsed.relocations.detach_imports(),
+                false => Relocations::default(),
+            };
+        }
+        Ok(parsed)
+    }
+}
+
 impl Image {
     /// Reads the dynamic section and the tables that it names.
-    pub fn parse(&self) -> Result<(Dynamic, Symbols, Relocations)> {
+    ///
+    /// # Safety
+    /// A module of the host must stay loaded while the result is used.
+    unsafe fn parse(self) -> Result<Parsed> {
         let section = self.dynamic_section()?;
         // ld.so has turned some of a host module's values into run-time addresses.
-        let range = if self.mapping.is_none() {
+        let range = if self.mapping().is_none() {
             self.range()
         } else {
             0..0
@@ -68,7 +105,7 @@ impl Image {
         };
         let (mut dynamic, places) = Dynamic::parse(&section, address)?;
         let views = Views {
-            image: self,
+            image: &self,
             writes_text: dynamic.has_text_relocations(),
             copies: RefCell::default(),
         };
@@ -78,7 +115,13 @@ impl Image {
             Symbols::parse(&places, strings, &views)?,
             Relocations::parse(&places, &self.layout, &views)?,
         );
-        Ok((dynamic, symbols, relocations))
+        drop(views);
+        Ok(Parsed {
+            image: self,
+            dynamic,
+            symbols,
+            relocations,
+        })
     }
 
     /// A copy, unless it is the host's and so has stopped changing.
@@ -88,7 +131,7 @@ impl Image {
             size: span.size.min(Dynamic::MAX_SIZE),
             ..span
         };
-        match self.readable(span).filter(|_| self.mapping.is_none()) {
+        match self.readable(span).filter(|_| self.mapping().is_none()) {
             // SAFETY: it is readable, and the view ends with the parsing.
             Some(start) => Ok(unsafe { Bytes::new(start as usize, span.size, None) }),
             None => self.read(span, "PT_DYNAMIC").map(Bytes::from),
@@ -97,6 +140,7 @@ impl Image {
 
     /// Turns the addresses in a writable dynamic section into run-time ones, as glibc does.
     pub fn rebase_dynamic_section(&self) -> Result<()> {
+        let mut writer = self.writer();
         let (section, span) = (
             self.dynamic_section()?,
             self.layout.dynamic.unwrap_or_default(),
@@ -106,7 +150,6 @@ impl Image {
             .segment(span.start, section.len())
             .is_some_and(|segment| segment.access.write)
         {
-            let mut writer = self.writer();
             Dynamic::rebased_values(&section)
                 .try_for_each(|offset| writer.rebase(span.start.plus(offset), None))?;
         }

@@ -3,6 +3,7 @@
 use super::Image;
 use crate::elf::{Span, Vaddr};
 use crate::error::{Error, Result};
+use crate::host::Lease;
 use crate::os::{Access, pages};
 use alloc::format;
 use core::sync::atomic::{AtomicUsize, Ordering};
@@ -78,7 +79,7 @@ impl Writer<'_> {
 
 impl Image {
     pub fn writer(&self) -> Writer<'_> {
-        assert!(self.mapping.is_some());
+        assert!(self.mapping().is_some());
         Writer {
             image: self,
             bias: self.bias,
@@ -132,31 +133,45 @@ impl Image {
                 .is_none_or(|sealed| !sealed.holds(place, 1))
     }
 
-    /// Replaces a GOT entry that other threads may be jumping through.
-    pub fn store(&self, place: Vaddr, value: usize) -> Result<()> {
+    /// Replaces a GOT entry that other threads may be jumping through. `choose` is given what it
+    /// holds, and may leave it alone.
+    pub fn replace_import(
+        &self,
+        place: Vaddr,
+        lease: Option<&Lease>,
+        choose: impl FnOnce(usize) -> Option<usize>,
+    ) -> Result<()> {
         let span = Span {
             start: Vaddr(place.0 & !7),
             size: 8,
         };
-        self.unsealed(span, |word| {
-            // SAFETY: the word is aligned, and writable during the call.
-            unsafe { AtomicUsize::from_ptr(word.cast()) }.store(value, Ordering::Release)
+        let word = self.writable(span, lease)?;
+        // SAFETY: the word is aligned and stays mapped, and is only written while it is writable.
+        let word = unsafe { AtomicUsize::from_ptr(word.cast()) };
+        choose(word.load(Ordering::Relaxed)).map_or(Ok(()), |value| {
+            self.unsealed(span, lease, |_| word.store(value, Ordering::Release))
         })
+    }
+
+    /// The address of `span`, if it lies in a segment that relocation may write.
+    fn writable(&self, span: Span, lease: Option<&Lease>) -> Result<*mut u8> {
+        let segment = self.layout.segment(span.start, span.size);
+        if self.stays(lease) && segment.is_some_and(|segment| segment.access.write) {
+            return Ok(self.address(span.start) as *mut u8);
+        }
+        let cause = format!("{} is outside the writable segments", span.start);
+        Err(Error::invalid(cause))
     }
 
     /// Gives `write` the address of `span`, a part of a writable segment of a sealed image,
     /// with RELRO lifted for the while.
-    pub fn unsealed(&self, span: Span, write: impl FnOnce(*mut u8)) -> Result<()> {
-        if !self
-            .layout
-            .segment(span.start, span.size)
-            .is_some_and(|segment| segment.access.write)
-        {
-            return Err(Error::invalid(format!(
-                "{} is outside the writable segments",
-                span.start
-            )));
-        }
+    pub fn unsealed(
+        &self,
+        span: Span,
+        lease: Option<&Lease>,
+        write: impl FnOnce(*mut u8),
+    ) -> Result<()> {
+        let target = self.writable(span, lease)?;
         let (page, relro) = (
             pages::size(),
             self.layout.relro_pages(pages::size()).unwrap_or_default(),
@@ -182,7 +197,7 @@ impl Image {
             }
         };
         set(Access::WRITE)?;
-        write(self.address(span.start) as *mut u8);
+        write(target);
         set(Access::READ)
     }
 }

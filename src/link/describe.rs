@@ -12,15 +12,13 @@ impl Object {
 
     /// The names in its `DT_NEEDED` entries.
     pub fn needed(&self) -> impl Iterator<Item = &[u8]> {
-        let all = self.is_present().then_some(&self.dynamic.dependencies);
-        let needed = all.into_iter().flatten().filter(|it| !it.is_filtee);
+        let needed = self.dynamic.dependencies.iter().filter(|it| !it.is_filtee);
         needed.map(|dependency| &dependency.name[..])
     }
 
     pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {
         let symbols = &self.symbols;
-        let entries = self.is_present().then(|| symbols.exports());
-        let own = entries.into_iter().flatten().filter_map(|(index, symbol)| {
+        let own = symbols.exports().filter_map(|(index, symbol)| {
             let export = Export {
                 name: symbols.name(symbol)?,
                 version: symbols.version_of(index),
@@ -39,7 +37,7 @@ impl Object {
 
     /// The name and the start of the exported symbol that covers `address`.
     pub fn name_at(&self, address: usize) -> Option<(Option<&CStr>, usize)> {
-        let symbol = self.is_present().then(|| self.symbol_at(address))??;
+        let symbol = self.symbol_at(address)?;
         let start = self.image.address(symbol.value());
         Some((self.symbols.c_name(symbol), start))
     }

@@ -1,8 +1,8 @@
 //! What is loaded, as unwinders, lazy binding and global lookups see it. They read it without a
 //! lock, and only the holder of the loader's lock changes it.
 
-use super::bind::Rules;
-use super::{Id, Object, Scope, Space};
+use super::{Id, Object, Overrides, Scope, Space};
+use crate::host::Stamp;
 use crate::os::Published;
 use crate::sorted::Map;
 use alloc::{sync::Arc, vec::Vec};
@@ -11,16 +11,32 @@ pub static DIRECTORY: Published<Directory> = Published::new(Directory::new(), Di
 
 pub struct Directory {
     entries: Map<Id, Entry>,
-    /// By first address, with the end.
-    by_address: Map<usize, (usize, Arc<Object>)>,
+    by_address: Ranges,
+    /// The modules that the host has opened are kept apart, since any of them may be gone, and one
+    /// of our libraries in its place.
+    opened_by_host: Ranges,
     by_handle: Map<usize, Id>,
     spaces: Map<Space, Lists>,
+    /// The state of the host that the rest describes.
+    pub host_stamp: Option<Stamp>,
+    host_modules: Vec<Arc<Object>>,
     /// The host's global scope, the program first.
     host_global: Vec<Arc<Object>>,
     /// The part of it that isolated namespaces see.
     host_runtime: Vec<Arc<Object>>,
     /// How many objects have been added and removed, for `dl_iterate_phdr`.
     pub changes: (u64, u64),
+}
+
+/// Objects by their first address, each with its end.
+struct Ranges(Map<usize, (usize, Arc<Object>)>);
+
+impl Ranges {
+    #[inline]
+    fn find(&self, address: usize) -> Option<&Arc<Object>> {
+        let (_, (end, object)) = self.0.split(address)[0].last()?;
+        (address < *end).then_some(object)
+    }
 }
 
 struct Entry {
@@ -43,7 +59,10 @@ impl Directory {
     const fn new() -> Self {
         Self {
             entries: Map::new(),
-            by_address: Map::new(),
+            by_address: Ranges(Map::new()),
+            opened_by_host: Ranges(Map::new()),
+            host_stamp: None,
+            host_modules: Vec::new(),
             by_handle: Map::new(),
             spaces: Map::new(),
             host_global: Vec::new(),
@@ -64,10 +83,17 @@ impl Directory {
         self.by_handle.insert(object.handle(), object.id);
         let range = object.image.range();
         if !range.is_empty() {
-            self.by_address
+            self.ranges_of(object)
                 .insert(range.start, (range.end, object.clone()));
         }
         self.changes.0 += 1;
+    }
+
+    fn ranges_of(&mut self, object: &Object) -> &mut Map<usize, (usize, Arc<Object>)> {
+        match object.may_unload() {
+            true => &mut self.opened_by_host.0,
+            false => &mut self.by_address.0,
+        }
     }
 
     pub fn remove(&mut self, object: &Object) {
@@ -76,13 +102,8 @@ impl Directory {
         if self.by_handle.get(&object.handle()) == Some(&object.id) {
             self.by_handle.remove(&object.handle());
         }
-        let start = object.image.range().start;
-        if self
-            .by_address
-            .get(&start)
-            .is_some_and(|(_, other)| other.id == object.id)
-        {
-            self.by_address.remove(&start);
+        if !object.image.range().is_empty() {
+            self.ranges_of(object).remove(&object.image.range().start);
         }
         self.demote(object);
         self.changes.1 += 1;
@@ -112,9 +133,10 @@ impl Directory {
         }
     }
 
-    pub fn set_host_global(&mut self, objects: &[Arc<Object>]) {
-        self.host_global = objects.to_vec();
-        self.host_runtime = objects
+    pub fn set_host(&mut self, modules: &[Arc<Object>], global: &[Arc<Object>], stamp: Stamp) {
+        (self.host_modules, self.host_global) = (modules.to_vec(), global.to_vec());
+        self.host_stamp = Some(stamp);
+        self.host_runtime = global
             .iter()
             .filter(|object| object.is_runtime())
             .cloned()
@@ -159,8 +181,13 @@ impl Directory {
         )
     }
 
-    pub fn rules(&self, space: Space) -> Rules<'_> {
-        Rules {
+    pub fn overrides(&self, space: Space) -> Overrides<'_> {
+        Overrides {
+            host_modules: if space.is_isolated() {
+                &[]
+            } else {
+                &self.host_modules
+            },
             host_global: &self.host_global,
             uniques: self.spaces.get(&space).map_or(&[], |lists| &lists.uniques),
         }
@@ -182,10 +209,24 @@ impl Directory {
         self.get(*self.by_handle.get(&handle)?)
     }
 
+    /// One of our objects, or one that the program started with.
     #[inline]
     pub fn by_address(&self, address: usize) -> Option<&Arc<Object>> {
-        let (_, (end, object)) = self.by_address.split(address)[0].last()?;
-        (address < *end).then_some(object)
+        self.by_address.find(address)
+    }
+
+    /// As `by_address`, or one that the host has opened, if it has unloaded nothing up to `now`.
+    pub fn module_at(&self, address: usize, now: Option<Stamp>) -> Option<&Arc<Object>> {
+        let is_current = || {
+            now.zip(self.host_stamp)
+                .is_some_and(|(now, then)| now.removals == then.removals)
+        };
+        let owns = |object: &&Arc<Object>| object.image.owns(address);
+        (self.by_address(address).filter(owns)).or_else(|| {
+            self.opened_by_host
+                .find(address)
+                .filter(|it| owns(it) && is_current())
+        })
     }
 
     /// The first object of ours that was loaded after `id`.

@@ -1,10 +1,10 @@
 //! Binding after the open: lazy PLT slots and loaded code's `dlsym`.
 
-use super::bind::first;
-use super::{DIRECTORY, Definition, Directory, Id, Object, Scope, Services, Space, Value};
-use crate::elf::{Purpose, Query};
+use super::definition::first;
+use super::{DIRECTORY, Definition, Directory, Object, Scope, Services, Space, Value};
+use crate::elf::{Purpose, Query, Relocation};
 use crate::error::{Error, ErrorKind, Result, Text};
-use crate::os;
+use crate::host::Lease;
 use alloc::{format, sync::Arc};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::{DF_SYMBOLIC, STB_WEAK};
@@ -21,22 +21,28 @@ pub enum Search<'a> {
 }
 
 /// A definition that may outlive the reading of the directory.
+#[derive(Clone)]
 pub struct Found {
     pub provider: Option<Arc<Object>>,
     value: Value,
 }
 
 impl Found {
-    fn new(definition: Definition<'_>) -> Self {
+    pub(super) fn new(definition: Definition<'_>) -> Self {
         Self {
             provider: definition.provider.cloned(),
             value: definition.value,
         }
     }
 
+    /// Whether [`address`](Self::address) needs nothing of the provider.
+    pub fn is_fixed(&self) -> bool {
+        self.value.fixed().is_some()
+    }
+
     /// It may run an ifunc resolver.
-    pub fn address(&self) -> Option<usize> {
-        self.value.address(self.provider.as_deref())
+    pub fn address(&self, lease: Option<&Lease>) -> Option<usize> {
+        self.value.address(self.provider.as_deref(), lease)
     }
 }
 
@@ -87,8 +93,8 @@ fn resolve<'a>(
         _ => caller.space(),
     };
     directory
-        .rules(space)
-        .settle(caller, query, found, is_import, services)
+        .overrides(space)
+        .apply(caller, query, found, is_import, services)
 }
 
 /// Looks a symbol up as `caller` would with `dlsym`, under its import policy.
@@ -115,57 +121,53 @@ pub fn lookup(
     Ok(found)
 }
 
-/// Binds PLT slot `index` of an object and gives its target. A signal handler may be the caller,
-/// so nothing here allocates or takes an ordinary lock, short of finding no definition. Then
-/// `refresh` brings in what the host has loaded since the last open, as a last resort.
-pub fn bind_slot(id: Id, index: usize, services: &Services, refresh: fn()) -> usize {
-    let Some(object) = DIRECTORY.read(|directory| directory.get(id).cloned()) else {
-        os::fatal(format_args!(
-            "a library that is no longer loaded made a call"
-        ));
-    };
-    let bind = || {
-        let relocation = object
-            .relocations
-            .plt_entry(index)
+/// A PLT slot that is being bound. Nothing here allocates or waits, short of a failure.
+pub struct PltSlot<'a> {
+    object: &'a Arc<Object>,
+    relocation: Relocation,
+    query: Query<'a>,
+    is_weak: bool,
+}
+
+impl<'a> PltSlot<'a> {
+    pub fn new(object: &'a Arc<Object>, index: usize) -> Result<Self> {
+        let relocation = (object.relocations.plt_entry(index))
             .ok_or_else(|| Error::invalid("its PLT names no entry of DT_JMPREL"))?;
-        let symbol = object.symbols.get(relocation.symbol)?;
-        let query = Query {
-            is_from_musl: object.is_for_musl,
-            ..object.symbols.query(relocation.symbol, Purpose::Call)?
-        };
-        let find = || {
-            DIRECTORY.read(|directory| {
-                let found = resolve(directory, &object, &query, Search::Default, services)?;
-                // Inside the read, so that an unloading either sees the edge or is seen by us.
-                if let Some(provider) = found
-                    .and_then(|found| found.provider)
-                    .filter(|provider| provider.is_mapped() && provider.id != id)
-                {
-                    object.hold_late(provider);
-                }
-                Ok(found.map(Found::new))
-            })
-        };
-        let mut found = find()?;
-        if found.is_none() {
-            refresh();
-            found = find()?;
-        }
-        let target = found
-            .and_then(|found| found.address())
-            .or((symbol.binding() == STB_WEAK).then_some(0));
-        let target = target.ok_or_else(|| {
-            Error::new(
-                ErrorKind::MissingSymbols,
-                format!("undefined symbol: {}", Text(query.name)),
-            )
+        Ok(Self {
+            object,
+            relocation,
+            query: Query {
+                is_from_musl: object.is_for_musl,
+                ..object.symbols.query(relocation.symbol, Purpose::Call)?
+            },
+            is_weak: object.symbols.get(relocation.symbol)?.binding() == STB_WEAK,
+        })
+    }
+
+    /// The definition. If that is in one of our libraries, the object holds it from now on.
+    pub fn find(&self, services: &Services) -> Result<Option<Found>> {
+        let object = self.object;
+        DIRECTORY.read(|directory| {
+            let found = resolve(directory, object, &self.query, Search::Default, services)?;
+            // Inside the read, so that an unloading either sees the edge or is seen by us.
+            if let Some(provider) = found
+                .and_then(|found| found.provider)
+                .filter(|provider| provider.is_mapped() && provider.id != object.id)
+            {
+                object.hold_late(provider);
+            }
+            Ok(found.map(Found::new))
+        })
+    }
+
+    /// Fills the slot, and gives its target.
+    pub fn bind(&self, address: Option<usize>) -> Result<usize> {
+        let target = address.or(self.is_weak.then_some(0)).ok_or_else(|| {
+            let cause = format!("undefined symbol: {}", Text(self.query.name));
+            Error::new(ErrorKind::MissingSymbols, cause)
         })?;
-        let target = target.wrapping_add(relocation.addend.unwrap_or(0));
-        object
-            .image
-            .store(relocation.place, target)
-            .map(|()| target)
-    };
-    bind().unwrap_or_else(|error| os::fatal(format_args!("{}", error.in_object(object.label()))))
+        let target = target.wrapping_add(self.relocation.addend.unwrap_or(0));
+        (self.object.image).replace_import(self.relocation.place, None, |_| Some(target))?;
+        Ok(target)
+    }
 }

@@ -1,25 +1,31 @@
 //! Objects, scopes, binding and relocation.
 #![forbid(unsafe_code)]
 
-mod bind;
 mod config;
+mod definition;
 mod describe;
 mod directory;
 mod export;
 mod late;
 mod nearest;
 mod object;
+mod overrides;
 mod relocate;
 mod resolve;
 mod scope;
+mod services;
 mod sieve;
+mod visit;
 
-pub use bind::{Definition, Services, Value};
 pub use config::{Config, Filter, Space};
+pub use definition::{Definition, Value};
 pub use directory::{DIRECTORY, Directory};
 pub use export::Export;
-pub use late::{Search, bind_slot, lookup};
+pub use late::{Found, PltSlot, Search, lookup};
 pub use object::{Id, Kind, Object};
-pub use relocate::{Linked, Linker};
+pub use overrides::Overrides;
+pub use relocate::{Linked, Linker, StaticTlsMoves};
 pub use scope::Scope;
+pub use services::Services;
 pub use sieve::Sieve;
+pub use visit::Visit;

@@ -1,17 +1,17 @@
 //! One module, ours or the host's. What changes as libraries come and go is in the loader's graph.
 
-use super::bind::{Definition, Sharing, Value};
+use super::definition::{Definition, Sharing, Value};
 use super::nearest::Nearest;
 use super::{Config, Space};
 use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
 use crate::error::{Error, ErrorKind, Result, Text};
-use crate::host::{self, LinkMap};
-use crate::image::Image;
+use crate::host::{self, Identity, Lease, LinkMap};
+use crate::image::{Image, Parsed};
 use crate::memory::OwnedThunks;
 use crate::os::path;
 use crate::search::Paths;
 use crate::tls;
-use alloc::{boxed::Box, ffi::CString, format, sync::Arc};
+use alloc::{boxed::Box, ffi::CString, format, string::String, sync::Arc};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use object::elf;
@@ -25,12 +25,7 @@ pub enum Kind {
     /// Loaded by us.
     Mapped,
     /// Loaded by the system.
-    Host {
-        link_map: usize,
-        tls_module: usize,
-        may_unload: bool,
-        is_by_path: bool,
-    },
+    Host(Identity),
     /// A static host's libc.
     Bridge,
 }
@@ -61,7 +56,9 @@ pub struct Object {
     /// slot, so that a signal handler can add one. Empty if it binds eagerly.
     pub late_edges: Box<[AtomicUsize]>,
     pub thunks: OwnedThunks,
-    pub(super) nearest: Nearest,
+    /// Of a host module's TLS block from the thread pointer, or 0 if that is not fixed.
+    host_tls_offset: AtomicUsize,
+    nearest: Nearest,
 }
 
 impl Object {
@@ -70,12 +67,17 @@ impl Object {
     pub fn new(
         kind: Kind,
         path: CString,
-        image: Image,
+        parsed: Parsed,
         config: Arc<Config>,
         adjust: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<Arc<Self>> {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
-        let (dynamic, symbols, relocations) = image.parse()?;
+        let Parsed {
+            image,
+            dynamic,
+            symbols,
+            relocations,
+        } = parsed;
         let link_map = LinkMap {
             bias: image.bias,
             path: path.as_ptr() as usize,
@@ -96,7 +98,7 @@ impl Object {
             },
             image,
             is_for_musl: match kind {
-                Kind::Host { .. } => host::IS_MUSL,
+                Kind::Host(_) => host::IS_MUSL,
                 _ => {
                     (dynamic.dependencies.iter()).any(|dependency| host::is_musl(&dependency.name))
                 }
@@ -113,6 +115,7 @@ impl Object {
             is_doomed: AtomicBool::new(false),
             late_edges: Box::default(),
             thunks: OwnedThunks::default(),
+            host_tls_offset: AtomicUsize::new(0),
             nearest: Nearest::new(),
         });
         adjust(Arc::get_mut(&mut object).expect("it is not shared yet"))?;
@@ -121,8 +124,8 @@ impl Object {
 
     /// Its path, for people.
     pub fn label(&self) -> &[u8] {
-        if self.path.is_empty() {
-            b"the program"
+        if self.is_program() {
+            crate::error::PROGRAM
         } else {
             self.path.to_bytes()
         }
@@ -144,6 +147,24 @@ impl Object {
         self.kind == Kind::Mapped
     }
 
+    pub fn is_program(&self) -> bool {
+        self.path.is_empty()
+    }
+
+    /// `None` unless the system loaded it.
+    pub fn identity(&self) -> Option<Identity> {
+        match self.kind {
+            Kind::Host(identity) => Some(identity),
+            Kind::Mapped | Kind::Bridge => None,
+        }
+    }
+
+    /// Whether the host has opened it, and so may close it. Its tables are copies then.
+    #[inline]
+    pub fn may_unload(&self) -> bool {
+        self.identity().is_some_and(Identity::may_unload)
+    }
+
     /// Whether it is libc or one of its parts, which all namespaces share.
     pub fn is_runtime(&self) -> bool {
         self.space() == Space::SHARED
@@ -152,7 +173,7 @@ impl Object {
     /// What `dlopen` returns for it. As in glibc, that is its link map.
     pub fn handle(&self) -> usize {
         match self.kind {
-            Kind::Host { link_map, .. } if link_map != 0 => link_map,
+            Kind::Host(module) if module.link_map() != 0 => module.link_map(),
             _ => core::ptr::from_ref(&self.link_map) as usize,
         }
     }
@@ -165,7 +186,7 @@ impl Object {
     /// 0 if it has no TLS.
     pub fn tls_module(&self) -> usize {
         match self.kind {
-            Kind::Host { tls_module, .. } => tls_module,
+            Kind::Host(module) => module.tls_module(),
             _ => self.tls.as_deref().map_or(0, tls::Module::id),
         }
     }
@@ -173,52 +194,30 @@ impl Object {
     /// Its TLS block's offset from the thread pointer, if that is the same in all threads.
     pub fn fixed_tls_offset(&self) -> Option<usize> {
         match self.kind {
-            // The ABI puts the blocks of the program and of what came with it in static TLS. A dynamic
-            // host's module has no link map if we are in a namespace that was opened later.
-            Kind::Host {
-                may_unload: false,
-                tls_module: module @ 1..,
-                link_map,
-                ..
-            } if link_map != 0 || !host::IS_DYNAMIC => tls::host_block_offset(module),
-            Kind::Host { link_map, .. } => host::static_tls_offset(link_map),
+            Kind::Host(_) => Some(self.host_tls_offset.load(Relaxed)).filter(|&it| it != 0),
             _ => self.tls.as_ref()?.fixed_offset(),
         }
     }
 
-    /// False once the host has unloaded it, when its tables are gone.
-    #[inline]
-    pub fn is_present(&self) -> bool {
-        let Kind::Host {
-            link_map,
-            may_unload: true,
-            ..
-        } = self.kind
-        else {
-            return true;
-        };
-        let start = self.image.range().start;
-        // ld.so often gives the next library the same addresses and the same link map.
-        host::find_object(start).is_none_or(|found| {
-            found.is_some_and(|found| {
-                (found.link_map, found.start) == (link_map, start)
-                    && found.is_module(&self.path, self.link_map.dynamic)
-            })
-        })
+    /// The system may move a block into static TLS long after it has loaded the module.
+    pub fn set_host_tls_offset(&self, offset: Option<usize>) {
+        self.host_tls_offset.store(offset.unwrap_or(0), Relaxed);
+    }
+
+    /// The calling thread's address of one of its thread-local variables.
+    pub fn tls_address(&self, offset: usize, lease: Option<&Lease>) -> Option<usize> {
+        match self.kind {
+            Kind::Host(module) => host::tls_address(module, offset, lease),
+            _ => self.tls.as_ref()?.address(offset),
+        }
     }
 
     #[inline(always)]
     pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         // Most objects of a scope are ruled out here, with no call.
-        let has_lasting_tables = matches!(
-            self.kind,
-            Kind::Mapped
-                | Kind::Host {
-                    may_unload: false,
-                    ..
-                }
-        );
-        if has_lasting_tables && !self.symbols.hash.may_hold(query.hash) {
+        if !(host::HAS_BRIDGE && self.kind == Kind::Bridge
+            || self.symbols.hash.may_hold(query.hash))
+        {
             return None;
         }
         self.search(query)
@@ -232,7 +231,7 @@ impl Object {
                 ..Definition::at(address)
             });
         }
-        let symbol = self.is_present().then(|| self.symbols.find(query))??;
+        let symbol = self.symbols.find(query)?;
         // A static program that exports its symbols exports its libc's too, with no adapters.
         let is_bridged =
             host::HAS_BRIDGE && !self.is_mapped() && host::bridge::find(query).is_some();
@@ -264,14 +263,10 @@ impl Object {
 
     /// The error of a lookup through it that found nothing.
     pub fn undefined(&self, name: &[u8], version: Option<&[u8]>) -> Error {
-        let version = version
-            .map(|version| format!(", version {}", Text(version)))
-            .unwrap_or_default();
-        Error::new(
-            ErrorKind::SymbolNotFound,
-            format!("undefined symbol: {}{version}", Text(name)),
-        )
-        .in_object(self.label())
+        let cause = undefined_symbol(name, version);
+        Error::new(ErrorKind::SymbolNotFound, &cause)
+            .in_glibcs_words(cause)
+            .in_object(self.label())
     }
 
     /// Records that a lazily bound call leads to `target`.
@@ -298,5 +293,17 @@ impl Object {
     /// The exported symbol that covers `address`.
     pub fn symbol_at(&self, address: usize) -> Option<Symbol<'_>> {
         self.nearest.find(&self.symbols, self.image.vaddr(address))
+    }
+}
+
+/// glibc's words for it.
+pub(super) fn undefined_symbol(name: &[u8], version: Option<&[u8]>) -> String {
+    match version {
+        Some(version) => format!(
+            "undefined symbol: {}, version {}",
+            Text(name),
+            Text(version)
+        ),
+        None => format!("undefined symbol: {}", Text(name)),
     }
 }

@@ -1,6 +1,7 @@
 //! Finding the definitions that one object's relocations name, during an open.
 
-use super::bind::{Rules, first};
+use super::definition::first;
+use super::object::undefined_symbol;
 use super::{Definition, Id, Linker, Object};
 use crate::elf::{Purpose, Query, Symbol};
 use crate::error::{Error, ErrorKind, Result, Text};
@@ -18,7 +19,7 @@ pub struct Resolver<'a> {
     last: (u32, Purpose, Option<Definition<'a>>),
     /// Its position in the scope, if nothing but an earlier object can change what it binds to.
     position: Option<usize>,
-    /// The other objects of ours that it binds to.
+    /// The other objects that it binds to, and that could be unloaded.
     pub providers: Set<Id>,
     /// The objects whose unique symbols this open is the first to use.
     pub uniques: Vec<&'a Arc<Object>>,
@@ -68,7 +69,7 @@ impl<'a> Resolver<'a> {
     #[inline(always)]
     pub fn own_addresses(&self) -> impl Fn(u32) -> Option<usize> + use<'a> {
         let (object, bias) = (self.object, self.object.image.bias);
-        let tools = || {
+        let shortcut = || {
             let sieve = self.linker.sieve.as_ref()?;
             Some((
                 sieve.first_candidate(),
@@ -76,9 +77,9 @@ impl<'a> Resolver<'a> {
                 object.symbols.hashed()?,
             ))
         };
-        let tools = tools();
+        let shortcut = shortcut();
         move |index| {
-            let (first_candidate, position, hashed) = tools?;
+            let (first_candidate, position, hashed) = shortcut?;
             let (symbol, hash) = hashed(index)?;
             (symbol.is_plain() && first_candidate(hash) >= position)
                 .then(|| bias.wrapping_add(symbol.value().0))
@@ -108,7 +109,7 @@ impl<'a> Resolver<'a> {
         };
         if let Some(provider) = found
             .and_then(|found| found.provider)
-            .filter(|provider| provider.is_mapped() && provider.id != object.id)
+            .filter(|it| (it.is_mapped() || it.may_unload()) && it.id != object.id)
         {
             self.providers.insert(provider.id);
         }
@@ -135,11 +136,7 @@ impl<'a> Resolver<'a> {
             let start = sieve.map_or(0, |sieve| sieve.first_candidate()(query.hash));
             first(linker.scope.get(start..)?.iter().copied(), query)
         });
-        let rules = Rules {
-            host_global: linker.host_global,
-            uniques: linker.uniques,
-        };
-        let mut found = rules.settle(object, query, found, true, linker.services)?;
+        let mut found = (linker.overrides).apply(object, query, found, true, linker.services)?;
         if let Some(unique) = found.filter(|found| found.is_unique()) {
             found = Some(self.claim_unique(unique, query));
         }
@@ -181,7 +178,7 @@ impl<'a> Resolver<'a> {
                 .provider
                 .is_some_and(|provider| Arc::ptr_eq(provider, object))
         };
-        if self.linker.uniques.iter().any(is_provider) {
+        if self.linker.overrides.uniques.iter().any(is_provider) {
             return found;
         }
         let earlier = self
@@ -259,7 +256,14 @@ impl<'a> Resolver<'a> {
             1 => format!("{noun}{clause}: {}", names[0]),
             count => format!("{count} {noun}s{clause}: {}", names.join(", ")),
         };
-        let error = Error::new(kind, cause)
+        let error = match denied {
+            true => Error::new(kind, cause),
+            false => {
+                let (name, version) = (queries[0].name, queries[0].version);
+                Error::new(kind, cause).in_glibcs_words(undefined_symbol(name, version))
+            }
+        };
+        let error = error
             .in_object(self.object.label())
             .with_symbols(queries.iter().map(|query| query.name.to_vec()).collect());
         let mut versions = queries.iter().filter_map(|query| query.version);

@@ -1,7 +1,7 @@
 //! What a handle searches: a library and its dependencies, breadth first. It never changes.
 
-use super::bind::{Sharing, first};
-use super::{DIRECTORY, Definition, Kind, Object, Value};
+use super::definition::{Sharing, first};
+use super::{DIRECTORY, Definition, Found, Kind, Object, Value};
 use crate::elf::{Purpose, Query};
 use crate::host;
 use crate::index::{Census, NameTable, NameTableBuilder};
@@ -53,8 +53,15 @@ impl Scope {
         (address != ASK_TABLES).then_some(NonZeroUsize::new(address))
     }
 
-    /// The calling thread's address of a symbol, from the libraries' own hash tables.
-    pub fn search(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+    /// The calling thread's address of a symbol, from the libraries' own hash tables. `leased`
+    /// gives it where that takes a call into a module that the host has opened.
+    #[inline(always)]
+    pub fn search(
+        &self,
+        name: &[u8],
+        version: Option<&[u8]>,
+        leased: fn(Found) -> Option<usize>,
+    ) -> Option<usize> {
         match self.countdown.load(Relaxed) {
             0 => self.index.set_with(|| self.build_index()),
             left => self.countdown.store(left - 1, Relaxed),
@@ -64,19 +71,28 @@ impl Scope {
             ..Query::new(name, version, Purpose::Lookup)
         };
         let found = first(self.members(), &query)?;
-        if found.is_unique() {
-            return self.unique_address(found, &query);
+        match found.value.fixed() {
+            Some(address) if !found.is_unique() => Some(address),
+            _ => self.work_out(found, &query, leased),
         }
-        found.value.address(found.provider.map(Arc::as_ref))
     }
 
     #[inline(never)]
-    fn unique_address(&self, found: Definition<'_>, query: &Query<'_>) -> Option<usize> {
-        let (owner, value) = DIRECTORY.read(|directory| {
-            let found = directory.rules(self.root.space()).unify(found, query);
-            (found.provider.cloned(), found.value)
-        });
-        value.address(owner.as_deref())
+    fn work_out(
+        &self,
+        found: Definition<'_>,
+        query: &Query<'_>,
+        leased: fn(Found) -> Option<usize>,
+    ) -> Option<usize> {
+        let provider = found.provider.map(Arc::as_ref);
+        if found.is_unique() {
+            let space = self.root.space();
+            leased(DIRECTORY.read(|it| Found::new(it.overrides(space).unify(found, query))))
+        } else if provider.is_some_and(Object::may_unload) {
+            leased(Found::new(found))
+        } else {
+            found.value.address(provider, None)
+        }
     }
 
     #[cold]
@@ -94,7 +110,7 @@ impl Scope {
 
     /// Gives `visit` each default definition's name and entry, in the order of lookup.
     fn for_each_export(&self, mut visit: impl FnMut(&[u8], usize) -> Option<()>) -> Option<()> {
-        for member in self.members.iter().filter(|member| member.is_present()) {
+        for member in &self.members {
             if member.kind == Kind::Bridge {
                 host::bridge::names().try_for_each(|name| visit(name, ASK_TABLES))?;
             }

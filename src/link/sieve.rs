@@ -10,70 +10,92 @@ use crate::host;
 use crate::memory::Scratch;
 use alloc::sync::Arc;
 
-/// A lookup costs about as much as adding thirty symbols, and a bucket stands for three.
-const BUCKETS_PER_LOOKUP: usize = 10;
-/// What the filter's pages cost, in buckets.
+// Costs are counted in buckets of a hash table, each of which stands for about three symbols.
+/// A lookup costs about as much as adding thirty symbols to the filter.
+const LOOKUP_COST: usize = 10;
+/// What the filter's pages cost.
 const FIXED_COST: usize = 1000;
+const MOST_CELLS: usize = 1 << 22;
 
 pub struct Sieve {
-    /// Each holds `length` minus the first position that maps to it, so that 0 means none does.
+    /// A cell holds the mark of the earliest object that has a name for it, or 0 if none has. The
+    /// last covered object's mark is 1, the one before it has 2, and so on.
     cells: Scratch<u8>,
     /// How many objects it covers.
-    length: usize,
+    covered: usize,
+}
+
+/// The filter that is worth making.
+struct Plan {
+    covered: usize,
+    cells: usize,
 }
 
 /// A hash has two cells. Its low bit is unknown, because the chains use that as an end mark.
 #[inline(always)]
-fn cells(hash: u32, count: usize) -> [usize; 2] {
+fn cells_of(hash: u32, count: usize) -> [usize; 2] {
     let mixed = u64::from(hash >> 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let scale = |part: u64| ((u64::from(part as u32) * count as u64) >> 32) as usize;
     [scale(mixed >> 32), scale(mixed >> 8)]
 }
 
-impl Sieve {
-    /// The filter that is likely to save most, if any saves more than it costs. `lookups` says how
-    /// many an object will make. They gain if all the objects before it are covered.
-    pub fn new(scope: &[&Arc<Object>], lookups: impl Fn(&Object) -> usize) -> Option<Self> {
+impl Plan {
+    /// An object's lookups are saved if all the objects before it are covered. This picks the
+    /// object for which those savings exceed the cost by most, if they do for any.
+    fn best(scope: &[&Arc<Object>], lookups: impl Fn(&Object) -> usize) -> Option<Self> {
         let (mut saved, mut cost) = (0, FIXED_COST);
-        let (mut best, mut length, mut size) = (0, 0, 0);
-        for (position, object) in scope.iter().enumerate().take(u8::MAX.into()) {
-            saved += BUCKETS_PER_LOOKUP * lookups(object);
-            if saved > cost + best {
+        let (mut best, mut best_gain) = (None, 0);
+        for (covered, object) in scope.iter().enumerate().take(u8::MAX.into()) {
+            saved += LOOKUP_COST * lookups(object);
+            if saved > cost + best_gain {
                 // Each false positive costs a lookup, so more lookups earn more cells.
-                (best, length, size) = (saved - cost, position, (8 * cost).max(saved / 2));
+                let cells = (8 * cost).max(saved / 2).min(MOST_CELLS);
+                (best, best_gain) = (Some(Self { covered, cells }), saved - cost);
             }
             cost += object.symbols.hash.bucket_count();
         }
-        if best == 0 {
-            return None;
-        }
-        let mut table = Scratch::new(size.min(1 << 22))?;
-        let marks = &mut table[..];
+        best
+    }
+}
+
+impl Sieve {
+    /// A filter for `scope`, if one is likely to save more than it costs. `lookups` says how many
+    /// an object will make.
+    pub fn new(scope: &[&Arc<Object>], lookups: impl Fn(&Object) -> usize) -> Option<Self> {
+        let Plan { covered, cells } = Plan::best(scope, lookups)?;
+        let mut sieve = Self {
+            cells: Scratch::new(cells)?,
+            covered,
+        };
         // Backwards, so that the earliest object's mark is the one that stays.
-        for (object, mark) in scope[..length].iter().rev().zip(1..) {
-            let add = |hash| {
-                let [first, second] = cells(hash, marks.len());
-                (marks[first], marks[second]) = (mark, mark);
-            };
-            match object.kind {
-                Kind::Bridge => host::bridge::names().map(gnu_hash).for_each(add),
-                _ if object.is_present() => object.symbols.for_each_hash(add)?,
-                _ => {}
-            }
+        for (object, mark) in scope[..covered].iter().rev().zip(1..) {
+            sieve.mark_names(object, mark)?;
         }
-        Some(Self {
-            cells: table,
-            length,
-        })
+        Some(sieve)
     }
 
-    /// Gives the first position at which an object may define a name with a given hash.
+    /// `None` if some of the object's names cannot be read.
+    fn mark_names(&mut self, object: &Object, mark: u8) -> Option<()> {
+        let cells = &mut self.cells[..];
+        let mark_hash = |hash| {
+            let [first, second] = cells_of(hash, cells.len());
+            (cells[first], cells[second]) = (mark, mark);
+        };
+        if object.kind == Kind::Bridge {
+            host::bridge::names().map(gnu_hash).for_each(mark_hash);
+            return Some(());
+        }
+        object.symbols.for_each_hash(mark_hash)
+    }
+
+    /// Gives the first position at which an object may define a name with a given hash. An object
+    /// that defines it has marked both cells, so the later of the two marks is a bound too.
     #[inline(always)]
     pub fn first_candidate(&self) -> impl Fn(u32) -> usize + Copy {
-        let (marks, length) = (&self.cells[..], self.length);
+        let (cells, covered) = (&self.cells[..], self.covered);
         move |hash| {
-            let [first, second] = cells(hash, marks.len());
-            length - usize::from(marks[first].min(marks[second]))
+            let [first, second] = cells_of(hash, cells.len());
+            covered - usize::from(cells[first].min(cells[second]))
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Which objects are loaded, under which names, and what holds each.
 
+use super::{leases, scan::Scan, turn::Turns};
 use crate::elf::gnu_hash;
-use crate::link::{DIRECTORY, Id, Object, Space};
+use crate::link::{DIRECTORY, Id, Object, Space, Visit};
 use crate::os::{Edition, FileId, path};
 use crate::runtime::{Lifecycle, debugger};
 use crate::search::Cache;
@@ -144,13 +145,10 @@ impl Node {
 pub struct Graph {
     pub nodes: Map<Id, Box<Node>>,
     pub keys: Keys,
-    /// The host's objects, the program first.
-    pub host: Vec<Arc<Object>>,
-    /// Which scan of the host that is.
-    pub host_scan: u64,
-    /// The host's objects whose unwinder, if any, has not been redirected yet.
+    /// The host as last seen.
+    pub scan: Option<Arc<Scan>>,
+    /// The host's objects whose imports have yet to be redirected.
     pub unpatched: Vec<Arc<Object>>,
-    pub libc_directory: Option<Vec<u8>>,
     pub cache: Cache,
     /// The thread that is running each object's constructors, or unloading it.
     pub busy: Map<Id, usize>,
@@ -162,6 +160,13 @@ pub struct Graph {
     pub closed_by_destructors: Vec<(usize, Id)>,
     /// Counts the holds taken under the lock, so that an unloading can tell when to look again.
     pub revision: u64,
+    /// Counts the changes to what is loaded, so that an open can tell if it has been overtaken.
+    pub edits: u64,
+    pub turns: Turns,
+    /// How many threads are waiting for an object or for a turn.
+    pub sleepers: usize,
+    /// Unloaded objects that a signal handler may still be looking at.
+    pub visited: Vec<Arc<Object>>,
 }
 
 impl Graph {
@@ -169,21 +174,32 @@ impl Graph {
         Self {
             nodes: Map::new(),
             keys: Keys(BTreeSet::new()),
-            host: Vec::new(),
-            host_scan: 0,
+            scan: None,
             unpatched: Vec::new(),
-            libc_directory: None,
             cache: Cache::new(),
             busy: Map::new(),
             waiting: Map::new(),
             lingering: Set::new(),
             closed_by_destructors: Vec::new(),
             revision: 0,
+            edits: 0,
+            turns: Turns::new(),
+            sleepers: 0,
+            visited: Vec::new(),
         }
     }
 
+    /// The host's objects, the program first.
+    pub fn host(&self) -> &[Arc<Object>] {
+        self.scan.as_ref().map_or(&[], |scan| &scan.objects)
+    }
+
+    pub fn libc_directory(&self) -> Option<&[u8]> {
+        self.scan.as_ref()?.libc_directory.as_deref()
+    }
+
     pub fn program(&self) -> &Arc<Object> {
-        &self.host[0]
+        &self.host()[0]
     }
 
     /// Adds nodes whose edges may lead to each other.
@@ -193,6 +209,7 @@ impl Graph {
             .flat_map(|node| node.dependencies().chain(node.providers.iter()))
             .collect();
         for node in nodes {
+            self.edits += 1;
             self.nodes.insert(node.object.id, Box::new(node));
         }
         for target in targets.iter().filter_map(|id| self.nodes.get(id)) {
@@ -200,14 +217,24 @@ impl Graph {
         }
     }
 
-    pub fn add_handle(&mut self, id: Id, no_delete: bool) {
+    pub fn add_handle(&mut self, id: Id) {
         if let Some(node) = self.nodes.get_mut(&id) {
             node.handles += 1;
         }
-        if no_delete {
-            self.pin(id, Pin::NoDelete);
-        }
         self.revision += 1;
+    }
+
+    /// What `RTLD_NODELETE` does.
+    pub fn make_permanent(&mut self, id: Id) {
+        self.pin(id, Pin::NoDelete);
+        // One of the host's modules is leased while it has a handle.
+        if self
+            .nodes
+            .get(&id)
+            .is_some_and(|node| node.object.may_unload())
+        {
+            self.add_handle(id);
+        }
     }
 
     pub fn pin(&mut self, id: Id, pin: Pin) {
@@ -239,12 +266,7 @@ impl Graph {
     pub fn remove(&mut self, ids: &[Id]) -> Vec<Id> {
         ids.iter().for_each(|&id| self.remove_keys(id));
         let nodes: Vec<_> = ids.iter().filter_map(|id| self.nodes.remove(id)).collect();
-        self.withdraw(
-            &nodes
-                .iter()
-                .map(|node| node.object.clone())
-                .collect::<Vec<_>>(),
-        );
+        self.withdraw(nodes.iter().map(|node| node.object.clone()).collect());
         let held = nodes
             .iter()
             .flat_map(|node| node.targets())
@@ -257,17 +279,17 @@ impl Graph {
     }
 
     /// Hides objects from lock-free readers and the debugger.
-    pub fn withdraw(&self, objects: &[Arc<Object>]) {
-        if !objects.is_empty() {
-            DIRECTORY
-                .update(|directory| objects.iter().for_each(|object| directory.remove(object)));
-            debugger::remove(
-                self.program(),
-                objects
-                    .iter()
-                    .filter(|object| object.is_mapped())
-                    .map(Arc::as_ref),
-            );
+    pub fn withdraw(&mut self, objects: Vec<Arc<Object>>) {
+        if objects.is_empty() {
+            return;
         }
+        self.edits += 1;
+        DIRECTORY.update(|directory| objects.iter().for_each(|object| directory.remove(object)));
+        if objects.iter().any(|object| object.is_mapped()) {
+            debugger::remove(self.program(), objects.iter());
+        }
+        objects.iter().for_each(|object| leases::forget(object.id));
+        self.visited.extend(objects);
+        self.visited.retain(|object| Visit::is_under_way(object));
     }
 }

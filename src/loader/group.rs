@@ -70,9 +70,11 @@ impl Group {
             .collect()
     }
 
-    /// Adds to `error` the chain of who needed `object`.
+    /// Names `object` in `error`, with the chain of who needed it.
     pub fn blame(&self, object: &Object, error: Error) -> Error {
-        error.with_chain(self.chain(self.member(object.id).and_then(|member| member.parent)))
+        error
+            .in_object(object.label())
+            .with_chain(self.chain(self.member(object.id).and_then(|member| member.parent)))
     }
 
     pub fn add(&mut self, object: Arc<Object>, is_new: bool, parent: Option<usize>) {
@@ -133,7 +135,10 @@ impl Group {
                 Text(need.file),
                 Text(provider.label())
             );
-            Some(Error::new(ErrorKind::MissingVersion, cause).in_object(object.label()))
+            let error = Error::new(ErrorKind::MissingVersion, cause).in_object(object.label());
+            let (version, user) = (Text(need.version), Text(object.label()));
+            let words = format!("version `{version}' not found (required by {user})");
+            Some(error.in_glibcs_words_of(provider.label(), words))
         });
         Error::all(lacking.take(limits::REPORTED_LIBRARIES).collect())
     }

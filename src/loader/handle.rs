@@ -1,11 +1,14 @@
 //! An open library, and what loaded code's `dl*` calls need of the graph.
 
 use super::group::Group;
-use super::{Holder, lock, postponed, unload};
+use super::postponed::{self, Job};
+use super::{Answer, Holder, lock, unload};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host;
-use crate::link::{self, DIRECTORY, Object, Scope, Search, Services, Space};
+use crate::link::{self, DIRECTORY, Found, Id, Object, Scope, Search, Services, Space};
+use crate::os::Mutex;
+use crate::sorted::Map;
 use alloc::{sync::Arc, vec::Vec};
 use core::num::NonZeroUsize;
 use core::sync::atomic::Ordering::SeqCst;
@@ -15,13 +18,15 @@ pub struct Handle {
     pub scope: Arc<Scope>,
     role: Role,
     services: &'static Services,
+    /// The libraries that a global handle has promised to keep.
+    kept: Mutex<Map<Id, Handle>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// It is one of its root's handles.
     Counted,
-    /// It stands for a namespace's global scope, and holds nothing.
+    /// It stands for a namespace's global scope, and holds nothing of its own.
     Global(Space),
     Released,
 }
@@ -32,6 +37,7 @@ impl Handle {
             scope,
             role: Role::Counted,
             services,
+            kept: Mutex::new(Map::new()),
         }
     }
 
@@ -41,6 +47,7 @@ impl Handle {
             scope,
             role: Role::Global(space),
             services,
+            kept: Mutex::new(Map::new()),
         })
     }
 
@@ -50,10 +57,11 @@ impl Handle {
 
     pub fn try_clone(&self) -> Result<Self> {
         if self.role == Role::Counted {
-            lock::lock()?.add_handle(self.scope.root.id, false);
+            lock::lock()?.add_handle(self.scope.root.id);
         }
         Ok(Self {
             scope: self.scope.clone(),
+            kept: Mutex::new(Map::new()),
             ..*self
         })
     }
@@ -75,26 +83,72 @@ impl Handle {
     #[inline(never)]
     pub fn search(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
         let Role::Global(space) = self.role else {
-            return self.scope.search(name, version);
+            return self.scope.search(name, version, leased_address);
         };
+        loop {
+            let answer = self.search_global(space, name, version, false)?;
+            if answer.found.is_fixed() {
+                return answer.address();
+            }
+            // A resolver must not run while its library is being unloaded.
+            if let Some(_held) = self.hold_provider(&answer) {
+                return answer.address();
+            }
+        }
+    }
+
+    /// As [`search`](Self::search), but the address stays good for as long as this handle lives.
+    pub fn search_and_keep(&self, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+        let Role::Global(space) = self.role else {
+            return match version {
+                None => self.address(name).map(NonZeroUsize::get),
+                Some(_) => self.search(name, version),
+            };
+        };
+        loop {
+            let answer = self.search_global(space, name, version, true)?;
+            if let Some(held) = self.hold_provider(&answer) {
+                let earlier = held.and_then(|it| self.kept.lock().insert(it.scope.root.id, it));
+                drop(earlier);
+                return answer.address();
+            }
+        }
+    }
+
+    fn search_global(
+        &self,
+        space: Space,
+        name: &[u8],
+        version: Option<&[u8]>,
+        will_keep: bool,
+    ) -> Option<Answer> {
+        let program = &self.scope.root;
         let query = Query {
-            is_from_musl: self.scope.root.is_for_musl,
+            is_from_musl: program.is_for_musl,
             ..Query::new(name, version, Purpose::Lookup)
         };
-        let find = || {
-            link::lookup(
-                &self.scope.root,
-                &query,
-                Search::Global(space),
-                self.services,
-            )
-            .ok()??
-            .address()
+        let search = || link::lookup(program, &query, Search::Global(space), self.services);
+        Answer::of(&search, will_keep).ok()?
+    }
+
+    /// A handle to the library that gave `answer`, if that could be unloaded. The outer `None` means
+    /// that it is too late, and that a new search will not find it.
+    fn hold_provider(&self, answer: &Answer) -> Option<Option<Self>> {
+        let can_go = |it: &&Arc<Object>| it.may_unload() || it.is_mapped() && !it.is_runtime();
+        let Some(provider) = answer.found.provider.as_ref().filter(can_go) else {
+            return Some(None);
         };
-        find().or_else(|| {
-            lock::refresh();
-            find()
-        })
+        // A callback is asking, in the middle of this thread's open.
+        let Ok(mut graph) = lock::lock() else {
+            return Some(None);
+        };
+        if !graph.nodes.contains_key(&provider.id) || provider.is_doomed.load(SeqCst) {
+            return None;
+        }
+        graph.add_handle(provider.id);
+        answer.keep_lease_for(provider.id);
+        let scope = Arc::new(Scope::new(provider.clone(), Vec::new()));
+        Some(Some(Self::counted(scope, self.services)))
     }
 
     /// With `explain`, gives what still holds the library afterwards.
@@ -106,7 +160,9 @@ impl Handle {
     }
 
     fn release(&self, explain: bool) -> Result<Vec<Holder>> {
-        postponed::add_if_locked(self.scope.root.id);
+        if lock::GRAPH.is_held_here() {
+            postponed::add(Job::Close(self.scope.root.id));
+        }
         unload::close(self.scope.root.id, explain, self.services)
     }
 
@@ -115,6 +171,16 @@ impl Handle {
         self.role = Role::Released;
         self.scope.root.handle()
     }
+}
+
+/// The address of a definition whose provider may be a module that the host has opened.
+fn leased_address(found: Found) -> Option<usize> {
+    if found.is_fixed() {
+        return found.address(None);
+    }
+    Answer::of(&|| Ok(Some(found.clone())), false)
+        .ok()??
+        .address()
 }
 
 impl Drop for Handle {
@@ -147,30 +213,6 @@ pub fn scope_of(object: &Arc<Object>) -> Result<Arc<Scope>> {
     Ok(scope)
 }
 
-/// Keeps `provider` loaded for as long as `user` is. False if it is too late for that.
-pub fn hold(user: &Object, provider: &Object) -> bool {
-    if !provider.is_mapped() || provider.id == user.id {
-        return true;
-    }
-    // An ifunc resolver is asking, in the middle of this thread's open.
-    let Ok(mut graph) = lock::lock() else {
-        return true;
-    };
-    if !graph.nodes.contains_key(&provider.id)
-        || (provider.is_doomed.load(SeqCst) && !user.is_doomed.load(SeqCst))
-    {
-        return false;
-    }
-    if graph
-        .nodes
-        .get_mut(&user.id)
-        .is_some_and(|node| node.providers.insert(provider.id))
-    {
-        provider.holds.fetch_add(1, SeqCst);
-    }
-    true
-}
-
 /// Whether anything is loaded in `space`.
 pub fn is_namespace(space: Space) -> Result<bool> {
     let graph = lock::lock()?;
@@ -180,19 +222,9 @@ pub fn is_namespace(space: Space) -> Result<bool> {
 /// The module that holds `address`. Only a miss takes a lock, to see what the host has loaded
 /// since.
 pub fn object_at(address: usize) -> Option<Arc<Object>> {
-    let find = || {
-        DIRECTORY.read(|directory| {
-            directory
-                .by_address(address)
-                .filter(|object| object.is_present() && object.image.owns(address))
-                .cloned()
-        })
-    };
-    find().or_else(|| {
-        // ld.so can often tell without a lock that it has nothing there either.
-        if !matches!(host::find_object(address), Some(None)) {
-            lock::refresh();
-        }
-        find()
+    let find = |now| DIRECTORY.read(|directory| directory.module_at(address, now).cloned());
+    find(host::stamp_without_waiting()).or_else(|| {
+        lock::refresh();
+        find(DIRECTORY.read(|directory| directory.host_stamp))
     })
 }

@@ -4,51 +4,57 @@ use super::group::Group;
 use super::request::Request;
 use super::{closure, order};
 use crate::error::{Error, Result};
-use crate::link::{DIRECTORY, Linked, Linker, Object, Sieve};
+use crate::image::Use;
+use crate::link::{DIRECTORY, Linked, Linker, Object, Overrides, Sieve, StaticTlsMoves};
 use crate::sorted::Set;
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 
+#[derive(Default)]
 pub struct LinkedGroup {
     /// The new objects, dependencies first.
     pub objects: Vec<Linked>,
     pub scope: Vec<Arc<Object>>,
     /// The objects whose unique symbols have come into use.
     pub uniques: Vec<Arc<Object>>,
+    pub static_tls: StaticTlsMoves,
 }
 
-pub fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<LinkedGroup> {
+pub fn link(group: &Group, request: &Request<'_>, purpose: Use) -> Result<LinkedGroup> {
     let scope = group.scope();
     let Some(first_new) = group.new_objects().map(|object| object.id).min() else {
         return Ok(LinkedGroup {
-            objects: Vec::new(),
             scope,
-            uniques: Vec::new(),
+            ..LinkedGroup::default()
         });
     };
     let space = request.config.space;
-    let (global, host_global, old_uniques) = DIRECTORY.read(|directory| {
+    let (global, [host_global, host_modules, old_uniques]) = DIRECTORY.read(|directory| {
         let global = directory
             .global(space)
             .filter(|object| !object.is_doomed.load(SeqCst));
-        let rules = directory.rules(space);
+        let all = directory.overrides(space);
+        let lists = [all.host_global, all.host_modules, all.uniques];
         (
             global.cloned().collect::<Vec<_>>(),
-            rules.host_global.to_vec(),
-            rules.uniques.to_vec(),
+            lists.map(<[_]>::to_vec),
         )
     });
+    let static_tls = StaticTlsMoves::default();
     let linker = |scope, sieve| {
         let (services, observer) = (request.services, &request.config.observer);
         Linker {
             sieve,
             scope,
-            host_global: &host_global,
-            uniques: &old_uniques,
-            first_new,
+            overrides: Overrides {
+                host_global: &host_global,
+                host_modules: &host_modules,
+                uniques: &old_uniques,
+            },
+            static_tls: &static_tls,
             services,
             observer,
-            is_dry,
+            is_dry: purpose == Use::Checking,
         }
     };
     let (first, second) = if request.mode.deep_bind {
@@ -110,5 +116,6 @@ pub fn link(group: &Group, request: &Request<'_>, is_dry: bool) -> Result<Linked
         objects,
         scope,
         uniques,
+        static_tls,
     })
 }

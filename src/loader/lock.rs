@@ -1,27 +1,23 @@
-//! The loader's locks, and waiting for other threads.
+//! The loader's lock, and waiting for other threads.
 
-use super::adopt::Scan;
 use super::graph::Graph;
+use super::scan::scan;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host;
-use crate::link::Id;
+use crate::link::{DIRECTORY, Id};
 use crate::os::{self, Guard, Mutex};
 use crate::sync::Condvar;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::time::Duration;
 
-// Taken in this order.
-pub static SCAN: Mutex<Scan> = Mutex::new(Scan::new());
+/// Its holder never waits for ld.so, whose own locks may be held by a thread that calls us.
 pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
 
 /// A thread has finished initialising or unloading something.
-static FINISHED: Condvar = Condvar::new();
-
-/// The thread that is inside [`with_host_locked`], or 0.
-static HOST_LOCKER: AtomicUsize = AtomicUsize::new(0);
+static PROGRESS: Condvar = Condvar::new();
 
 pub type Locked = Guard<'static, Graph>;
 
-fn reentered() -> Error {
+pub fn reentered() -> Error {
     let cause = "an ifunc resolver or a callback cannot open or close libraries while \
                  another open is linking";
     Error::new(ErrorKind::Reentered, cause)
@@ -35,43 +31,43 @@ pub fn lock() -> Result<Locked> {
 /// The graph, with the host's modules as they are now.
 pub fn lock_current() -> Result<Locked> {
     host::enter()?;
-    if GRAPH.is_held_here() {
-        return Err(reentered());
-    }
-    let scan = match HOST_LOCKER.load(Relaxed) == os::current_thread() {
-        // The thread that is scanning may be waiting for this one, so the last scan has to do.
-        true => SCAN.try_lock(),
-        false => Some(SCAN.lock_unless_held_here().ok_or_else(reentered)?),
-    };
-    let Some(mut scan) = scan else { return lock() };
-    scan.refresh()?;
-    let mut graph = GRAPH.lock();
-    scan.apply(&mut graph);
+    let mut graph = lock()?;
+    bring_up_to_date(&mut graph)?;
     Ok(graph)
 }
 
-/// Runs `work` under ld.so's lock on its list of modules, if there is an ld.so.
-pub fn with_host_locked(work: &mut dyn FnMut()) {
-    struct Restore(usize);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            HOST_LOCKER.store(self.0, Relaxed);
-        }
-    }
-    if !host::IS_DYNAMIC {
-        return work();
-    }
-    // The lock is recursive, and a first callback is the only way to hold it.
-    host::iterate(&mut |_| {
-        let _restore = Restore(HOST_LOCKER.swap(os::current_thread(), Relaxed));
-        work();
-        1
+/// Takes in what the host has loaded and unloaded. It may release the lock meanwhile.
+pub fn bring_up_to_date(graph: &mut Locked) -> Result<()> {
+    let known = graph.scan.as_ref().map(|scan| scan.stamp);
+    let is_current = known.is_some_and(|known| {
+        known == host::stamp_without_waiting().unwrap_or_else(|| graph.unlocked(host::stamp))
     });
+    if !is_current {
+        let scan = graph.unlocked(scan)?;
+        graph.adopt(&scan);
+    }
+    Ok(())
 }
 
-/// Shows lock-free readers the host's modules as they are now, if that is possible.
-pub fn refresh() {
-    drop(lock_current());
+/// Shows lock-free readers the host's modules as they are now, and says whether that is news.
+/// It takes no lock if the host has not changed.
+pub fn refresh() -> bool {
+    let known = DIRECTORY.read(|directory| directory.host_stamp);
+    known.is_none_or(|known| !GRAPH.is_held_here() && known != host::stamp())
+        && lock_current().is_ok()
+}
+
+/// Releases the lock until some thread reports progress, or for `timeout`. It may return early.
+pub fn wait_for_progress(graph: &mut Locked, timeout: Option<Duration>) {
+    graph.sleepers += 1;
+    PROGRESS.wait(graph, timeout);
+    graph.sleepers -= 1;
+}
+
+pub fn report_progress(graph: &Locked) {
+    if graph.sleepers > 0 {
+        PROGRESS.notify_all(graph);
+    }
 }
 
 /// Waits until no other thread is initialising or unloading `id`, and says whether it waited.
@@ -91,7 +87,7 @@ pub fn wait_for(graph: &mut Locked, id: Id) -> bool {
             return has_waited;
         }
         graph.waiting.insert(this_thread, id);
-        FINISHED.wait(graph, None);
+        wait_for_progress(graph, None);
         graph.waiting.remove(&this_thread);
         has_waited = true;
     }
@@ -105,21 +101,11 @@ pub fn while_busy<R>(graph: &mut Locked, ids: &[Id], work: impl FnOnce(&mut Lock
             for id in self.1 {
                 self.0.busy.remove(id);
             }
-            if !self.0.waiting.is_empty() {
-                FINISHED.notify_all(self.0);
-            }
+            report_progress(self.0);
         }
     }
     for &id in ids {
         graph.busy.insert(id, os::current_thread());
     }
     work(Busy(graph, ids).0)
-}
-
-/// Waits until some thread has finished initialising or unloading something, or for `timeout`.
-#[cfg(feature = "std")]
-pub fn wait_for_any(graph: &mut Locked, timeout: core::time::Duration) {
-    graph.waiting.insert(os::current_thread(), Id(0));
-    FINISHED.wait(graph, Some(timeout));
-    graph.waiting.remove(&os::current_thread());
 }

@@ -6,11 +6,18 @@
 mod adopt;
 mod closure;
 #[cfg(feature = "std")]
+mod exit;
+mod explain;
+#[cfg(feature = "std")]
 mod fork;
 mod graph;
 mod group;
 mod handle;
 mod holder;
+mod host_uses;
+mod late;
+mod leases;
+mod lifecycle;
 mod linking;
 mod lock;
 mod open;
@@ -18,13 +25,16 @@ mod order;
 mod postponed;
 mod publish;
 mod request;
+mod scan;
+mod turn;
 mod unload;
 
-pub use handle::{Handle, hold, is_namespace, object_at, program, scope_of};
+pub use handle::{Handle, is_namespace, object_at, program, scope_of};
 pub use holder::Holder;
-pub use lock::{refresh, with_host_locked};
+pub use late::{Answer, bind_slot, tls_of_host_module};
+pub use lock::refresh;
 pub use open::{dry_run, open};
 pub use request::{Mode, Request};
 pub use unload::close;
 #[cfg(feature = "std")]
-pub use {fork::ForkGuard, unload::finalise_all};
+pub use {exit::finalise_all, fork::ForkGuard};

@@ -4,44 +4,67 @@
 use super::graph::{Graph, Key, State};
 use super::group::Group;
 use super::handle::Handle;
-use super::linking::link;
+use super::host_uses::HostUses;
+use super::lifecycle::{self, Reporting};
+use super::linking::{LinkedGroup, link};
 use super::lock::{self, Locked};
-use super::publish::{publish, read_lifecycle};
+use super::postponed::Job;
+use super::publish::{self, publish};
 use super::request::Request;
-use super::{closure, order, unload};
+use super::{closure, order, turn, unload};
 use crate::error::{Error, Result};
+use crate::image::{Trust, Use};
 use crate::link::{DIRECTORY, Id, Scope};
+use crate::runtime::Lifecycle;
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::DF_1_INITFIRST;
 
-pub fn open(request: &Request<'_>) -> Result<Handle> {
-    let open = || {
+pub fn open(request: &Request<'_>, trust: Trust) -> Result<Handle> {
+    let opened = unload::operation(request.services, &mut || {
         let mut graph = lock::lock_current()?;
         let scope = match already_open(&graph, request) {
             Some(scope) => {
-                graph.add_handle(scope.root.id, request.mode.no_delete);
+                graph.add_handle(scope.root.id);
                 scope
             }
-            None => load(&mut graph, request)?,
+            None => load(&mut graph, request, trust)?,
         };
-        if request.mode.global {
-            DIRECTORY.update(|directory| directory.promote(request.config.space, scope.members()));
-        }
+        publish::apply_mode(&mut graph, &scope, request);
         Ok(Handle::counted(scope, request.services))
-    };
-    let opened = open();
-    unload::close_postponed(request.services);
+    });
     opened.map_err(|error: Error| error.opening(&request.source.name))
 }
 
-fn load(graph: &mut Locked, request: &Request<'_>) -> Result<Arc<Scope>> {
-    let mut group = map_settled(graph, request)?;
-    Error::all(core::mem::take(&mut group.faults))?;
-    let linked = link(&group, request, false)?;
-    let scope = publish(graph, &group, linked, request)?;
+fn load(graph: &mut Locked, request: &Request<'_>, trust: Trust) -> Result<Arc<Scope>> {
+    let mut host = HostUses::default();
+    let (group, mut linked) = loop {
+        match map_and_link(graph, request, &mut host)? {
+            Some(ready) => break ready,
+            None => lock::bring_up_to_date(graph)?,
+        }
+    };
+    let scope = publish(graph, &group, &mut linked, &host, request, trust)?;
     initialise(graph, &group); // unlocked: constructors may call back in
+    publish::pin(graph, &group, &linked);
     Ok(scope)
+}
+
+/// `None` if it had to wait for another thread or for the system loader, and things have changed.
+fn map_and_link(
+    graph: &mut Locked,
+    request: &Request<'_>,
+    host: &mut HostUses,
+) -> Result<Option<(Group, LinkedGroup)>> {
+    let mut group = map_when_free(graph, request)?;
+    Error::all(core::mem::take(&mut group.faults))?;
+    if !host.lease_members(graph, &group)? {
+        return Ok(None);
+    }
+    let linked = link(&group, request, Use::Running)?;
+    Ok(host
+        .lease_providers(graph, &linked)?
+        .then_some((group, linked)))
 }
 
 /// The scope of a library that has been opened by this name, where [`load`] would find nothing to
@@ -61,41 +84,38 @@ fn already_open(graph: &Graph, request: &Request<'_>) -> Option<Arc<Scope>> {
     let id = graph
         .keys
         .find(config.space, Key::of_request(&source.name))?;
-    graph
-        .nodes
-        .get(&id)
-        .filter(|node| node.state == State::Initialised)?;
-    DIRECTORY.read(|directory| directory.scope(id).cloned())
+    let node = graph.nodes.get(&id)?;
+    // A module that the host has opened is leased only while it has handles.
+    let is_ready =
+        node.state == State::Initialised && (node.handles > 0 || !node.object.may_unload());
+    is_ready.then(|| DIRECTORY.read(|directory| directory.scope(id).cloned()))?
 }
 
-/// Maps and links as [`open`] would, runs none of the code, and unmaps again.
+/// Links as [`open`] would, runs none of the code, and undoes it all.
 pub fn dry_run(request: &Request<'_>) -> Result<()> {
-    let run = || {
+    let outcome = unload::operation(request.services, &mut || {
         let mut graph = lock::lock_current()?;
-        let mut group = closure::map(&mut graph, request)?;
+        let mut group = closure::map(&mut graph, request, Use::Checking)?;
         let mut faults = core::mem::take(&mut group.faults);
-        let checked = link(&group, request, true).and_then(|linked| {
+        let checked = link(&group, request, Use::Checking).and_then(|linked| {
             // Where a resolver has yet to run, an array's entry may not be known.
-            let mut complete = linked
-                .objects
-                .iter()
-                .filter(|linked| !linked.needs_resolvers());
-            complete
-                .try_for_each(|done| read_lifecycle(&group, &linked.scope, &done.object).map(drop))
+            let mut complete = linked.objects.iter().filter(|it| !it.needs_resolvers());
+            complete.try_for_each(|done| {
+                Lifecycle::check(&done.object, &linked.scope)
+                    .map_err(|error| group.blame(&done.object, error))
+            })
         });
         faults.extend(checked.err());
         Error::all(faults)
-    };
-    let outcome = run();
-    unload::close_postponed(request.services);
+    });
     outcome.map_err(|error| error.opening(&request.source.name))
 }
 
 /// Maps the group, starting over if another thread is unloading a part of it.
-fn map_settled(graph: &mut Locked, request: &Request<'_>) -> Result<Group> {
+fn map_when_free(graph: &mut Locked, request: &Request<'_>) -> Result<Group> {
     let mut is_stuck = false;
     loop {
-        let group = closure::map(graph, request)?;
+        let group = closure::map(graph, request, Use::Running)?;
         let objects = group.members.iter().map(|member| &member.object);
         let doomed: Vec<_> = objects
             .filter(|object| object.is_doomed.load(SeqCst))
@@ -111,18 +131,14 @@ fn map_settled(graph: &mut Locked, request: &Request<'_>) -> Result<Group> {
 
 /// Runs the constructors that no thread has begun, and waits for those that others are running.
 fn initialise(graph: &mut Locked, group: &Group) {
-    let is_begun = |id| {
+    let is_due = |graph: &Graph, id| {
         graph
             .nodes
             .get(&id)
-            .is_none_or(|node| node.state != State::Linked)
+            .is_some_and(|it| it.state == State::Linked)
     };
-    if graph.busy.is_empty()
-        && group
-            .members
-            .iter()
-            .all(|member| is_begun(member.object.id))
-    {
+    let mut ids = group.members.iter().map(|member| member.object.id);
+    if graph.busy.is_empty() && !ids.any(|id| is_due(graph, id)) {
         return;
     }
     let goes_first = |&id: &Id| {
@@ -132,18 +148,17 @@ fn initialise(graph: &mut Locked, group: &Group) {
     let (first, rest): (Vec<_>, Vec<_>) = order::for_constructors(group)
         .into_iter()
         .partition(goes_first);
+    let undo = [Job::Close(group.members[0].object.id)];
     for id in first.into_iter().chain(rest) {
-        lock::wait_for(graph, id);
-        if let Some(node) = graph
-            .nodes
-            .get_mut(&id)
-            .filter(|node| node.state == State::Linked)
-        {
-            node.state = State::Initialised;
-            let lifecycle = node.lifecycle.clone();
-            lock::while_busy(graph, &[id], |graph| {
-                graph.unlocked(|| lifecycle.map(|lifecycle| lifecycle.construct()))
+        if is_due(graph, id) {
+            turn::take(graph, turn::PATIENCE, |graph| {
+                if is_due(graph, id) && !graph.busy.contains_key(&id) {
+                    let run =
+                        |graph: &mut _| lifecycle::initialise(graph, id, Reporting::On(&undo));
+                    lock::while_busy(graph, &[id], run);
+                }
             });
         }
+        lock::wait_for(graph, id);
     }
 }

@@ -29,19 +29,15 @@ fn targets_first<I: Iterator<Item = Id>>(ids: Vec<Id>, targets: impl Fn(Id) -> I
 }
 
 /// Dependencies first, and otherwise the reverse of the order of loading, as in glibc. The library
-/// asked for comes last even in a cycle.
+/// asked for comes last: in a cycle, it is the edge back to it that is given up.
 pub fn for_constructors(group: &Group) -> Vec<Id> {
     let ids = || group.members.iter().map(|member| member.object.id);
     let dependencies = |id| {
         let edges = group.member(id).map_or(&[][..], |member| &member.needed);
         edges.iter().map(|edge| edge.target)
     };
-    let (mut order, root) = (
-        targets_first(ids().rev().collect(), dependencies),
-        ids().next(),
-    );
-    order.retain(|&id| Some(id) != root);
-    order.extend(root);
+    let mut order = targets_first(ids().skip(1).rev().collect(), dependencies);
+    order.extend(ids().next());
     order
 }
 

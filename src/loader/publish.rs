@@ -2,36 +2,36 @@
 
 use super::graph::{Graph, Node, Pin, State};
 use super::group::Group;
+use super::host_uses::HostUses;
 use super::linking::LinkedGroup;
 use super::request::Request;
 use crate::error::Result;
-use crate::link::{DIRECTORY, Id, Linked, Object, Scope, Services, Space};
-use crate::runtime::{Lifecycle, debugger, unwinder};
+use crate::image::Trust;
+use crate::link::{DIRECTORY, Id, Linked, Scope, Services};
+use crate::runtime::{Lifecycle, debugger, host_imports};
 use alloc::{sync::Arc, vec::Vec};
 use object::elf::DF_1_NODELETE;
-
-pub fn read_lifecycle(
-    group: &Group,
-    scope: &[Arc<Object>],
-    object: &Arc<Object>,
-) -> Result<Lifecycle> {
-    Lifecycle::read(object, scope)
-        .map_err(|error| group.blame(object, error.in_object(object.label())))
-}
 
 /// Finishes linking, enters the group in the graph, and counts one more handle of its root.
 pub fn publish(
     graph: &mut Graph,
     group: &Group,
-    linked: LinkedGroup,
+    linked: &mut LinkedGroup,
+    host: &HostUses,
     request: &Request<'_>,
+    trust: Trust,
 ) -> Result<Arc<Scope>> {
     let root = &group.members[0].object;
     let known = DIRECTORY.read(|directory| directory.scope(root.id).cloned());
     let is_known = known.is_some();
-    let scope = known.unwrap_or_else(|| Arc::new(Scope::new(root.clone(), linked.scope)));
+    let members = core::mem::take(&mut linked.scope);
+    let scope = known.unwrap_or_else(|| Arc::new(Scope::new(root.clone(), members)));
     if !linked.objects.is_empty() {
-        let nodes = finish(graph, group, &scope, linked.objects, request.services)?;
+        prepare_process(graph, group, host, request.services, trust)?;
+        linked.static_tls.commit()?;
+        let objects = core::mem::take(&mut linked.objects);
+        let nodes = finish(graph, group, &scope, objects, host, trust)?;
+        (nodes.iter()).for_each(|node| host.keep(node.targets(), node.object.id));
         graph.insert(nodes);
     }
     if !is_known {
@@ -43,11 +43,59 @@ pub fn publish(
     for (key, id) in group.keys.iter() {
         graph.add_key(id, key.clone());
     }
+    host.keep(scope.members().iter().map(|member| member.id), root.id);
+    graph.add_handle(root.id);
+    Ok(scope)
+}
+
+/// Makes what cannot be unloaded stay. It comes after the constructors, so that an open which is
+/// cut short can still be undone.
+pub fn pin(graph: &mut Graph, group: &Group, linked: &LinkedGroup) {
+    for object in group.members.iter().map(|member| &member.object) {
+        if object.is_runtime() {
+            graph.pin(object.id, Pin::Runtime);
+        } else if object.dynamic.flags_1.contains(DF_1_NODELETE) {
+            graph.pin(object.id, Pin::NoDelete);
+        }
+    }
     for object in &linked.uniques {
         graph.pin(object.id, Pin::UniqueSymbols);
     }
-    graph.add_handle(root.id, request.mode.no_delete);
-    Ok(scope)
+}
+
+/// Does what the modes ask for, which is the same for a library that was already loaded.
+pub fn apply_mode(graph: &mut Graph, scope: &Scope, request: &Request<'_>) {
+    if request.mode.no_delete {
+        graph.make_permanent(scope.root.id);
+    }
+    if request.mode.global {
+        graph.edits += 1;
+        DIRECTORY.update(|directory| directory.promote(request.config.space, scope.members()));
+    }
+}
+
+/// What new code needs of the rest of the process.
+#[cfg_attr(not(feature = "std"), allow(unused_variables))]
+fn prepare_process(
+    graph: &mut Graph,
+    group: &Group,
+    host: &HostUses,
+    services: &Services,
+    trust: Trust,
+) -> Result<()> {
+    while let Some(module) = graph.unpatched.last() {
+        host_imports::redirect(module, host.lease(module.id), services, trust)
+            .map_err(|error| error.in_object(module.label()))?;
+        graph.unpatched.pop();
+    }
+    #[cfg(feature = "std")]
+    if let Some(object) = group
+        .new_objects()
+        .find(|it| it.image.layout.executable_stack)
+    {
+        crate::runtime::stacks::make_executable().map_err(|error| group.blame(object, error))?;
+    }
+    Ok(())
 }
 
 /// Runs the new objects' ifunc resolvers. Those may unwind, bind lazily or call `dlsym`,
@@ -57,54 +105,35 @@ fn finish(
     group: &Group,
     scope: &Scope,
     objects: Vec<Linked>,
-    services: &Services,
+    host: &HostUses,
+    trust: Trust,
 ) -> Result<Vec<Node>> {
-    while let Some(module) = graph.unpatched.last() {
-        if module.is_present() {
-            unwinder::redirect(module, (services.unwinder)())
-                .map_err(|error| error.in_object(module.label()))?;
+    /// A guard, because the embedder's `Memory` is called meanwhile, and may panic.
+    struct Hide<'a>(&'a mut Graph, &'a Group);
+    impl Drop for Hide<'_> {
+        fn drop(&mut self) {
+            self.0.withdraw(self.1.new_objects().cloned().collect());
         }
-        graph.unpatched.pop();
-    }
-    #[cfg(feature = "std")]
-    if let Some(object) = group
-        .new_objects()
-        .find(|object| object.image.layout.executable_stack)
-    {
-        crate::runtime::stacks::make_executable()
-            .map_err(|error| group.blame(object, error.in_object(object.label())))?;
     }
     let ids: Arc<[Id]> = scope.members().iter().map(|object| object.id).collect();
     DIRECTORY.update(|directory| {
-        group
-            .new_objects()
-            .for_each(|object| directory.add(object, Some(&ids)))
+        (group.new_objects()).for_each(|object| directory.add(object, Some(&ids)))
     });
-    debugger::add(graph.program(), group.new_objects().map(Arc::as_ref));
+    debugger::add(graph.program(), group.new_objects());
+    (group.new_objects()).for_each(|object| object.image.allow_running(trust));
+    let hide = Hide(graph, group);
     let nodes = objects.into_iter().map(|linked| {
-        let object = &linked.object;
-        linked
-            .finish()
-            .map_err(|error| group.blame(object, error.in_object(object.label())))?;
-        let needed = group
-            .member(object.id)
-            .map(|member| member.needed.clone())
-            .unwrap_or_default();
+        let blame = |error| group.blame(&linked.object, error);
+        linked.finish(&|id| host.lease(id)).map_err(blame)?;
+        let lifecycle = Lifecycle::read(&linked.object, scope.members(), trust).map_err(blame)?;
+        let needed = group.member(linked.object.id).map(|it| it.needed.clone());
         Ok(Node {
-            lifecycle: Some(Arc::new(read_lifecycle(group, scope.members(), object)?)),
-            pin: match object.space() {
-                Space::SHARED => Some(Pin::Runtime),
-                _ => object
-                    .dynamic
-                    .flags_1
-                    .contains(DF_1_NODELETE)
-                    .then_some(Pin::NoDelete),
-            },
+            lifecycle: Some(Arc::new(lifecycle)),
             providers: linked.providers,
-            ..Node::new(linked.object, needed, State::Linked)
+            ..Node::new(linked.object, needed.unwrap_or_default(), State::Linked)
         })
     });
-    nodes
-        .collect::<Result<_>>()
-        .inspect_err(|_| graph.withdraw(&group.new_objects().cloned().collect::<Vec<_>>()))
+    let nodes = nodes.collect::<Result<_>>()?;
+    core::mem::forget(hide);
+    Ok(nodes)
 }

@@ -1,66 +1,120 @@
 //! Closing: whatever nothing can reach any more gets its destructors and is unmapped.
 
-use super::graph::{Graph, Node, Pin, State};
+use super::Holder;
+use super::explain::holders;
+use super::graph::{Graph, Node, State};
+use super::lifecycle::{self, Reporting};
 use super::lock::{self, Locked};
-use super::{Holder, order, postponed};
+use super::postponed::{self, Job};
+use super::{leases, order, turn};
 use crate::error::{Error, ErrorKind, Result};
-use crate::link::{DIRECTORY, Id, Services};
-use crate::os;
+use crate::link::{DIRECTORY, Id, Services, Visit};
 use crate::sorted::{Map, Set};
+use crate::{os, runtime};
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::SeqCst;
 
+/// How the unloading goes about its work.
+#[derive(Clone, Copy)]
+struct Manner<'a> {
+    services: &'a Services,
+    /// An observer has panicked, so none hears any more.
+    is_quiet: bool,
+}
+
+/// Runs an open or a close, and then what that had to put off, even if it panics.
+pub fn operation<R>(services: &Services, work: &mut dyn FnMut() -> R) -> R {
+    struct TidyUp<'a>(Manner<'a>);
+    impl Drop for TidyUp<'_> {
+        fn drop(&mut self) {
+            tidy_up(self.0);
+        }
+    }
+    let manner = |is_quiet| Manner { services, is_quiet };
+    runtime::with_headroom(&mut || {
+        let after_a_panic = TidyUp(manner(true));
+        let result = work();
+        tidy_up(manner(false));
+        core::mem::forget(after_a_panic);
+        result
+    })
+}
+
+fn tidy_up(manner: Manner<'_>) {
+    while let Some(job) = postponed::take()
+        && let Ok(mut graph) = lock::lock()
+    {
+        match job {
+            // The handle was counted, so this cannot fail.
+            Job::Close(id) => _ = give_up_handle(&mut graph, id, manner),
+            Job::Collect(id) => collect(&mut graph, id, manner),
+        }
+    }
+    leases::release_unused();
+}
+
 /// Gives up one handle. With `explain`, gives what still holds the object afterwards.
 pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
-    let holders = close_now(id, explain, services);
-    close_postponed(services);
-    holders
+    operation(services, &mut || {
+        let mut graph = lock::lock()?;
+        give_up_handle(
+            &mut graph,
+            id,
+            Manner {
+                services,
+                is_quiet: false,
+            },
+        )?;
+        Ok(if explain {
+            holders(&graph, id)
+        } else {
+            Vec::new()
+        })
+    })
 }
 
-/// Call it after an operation has released the graph.
-pub fn close_postponed(services: &Services) {
-    while let Some(id) = postponed::take() {
-        // The handle was counted and the graph is free, so this cannot fail.
-        let _ = close_now(id, false, services);
-    }
-}
-
-fn close_now(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
-    let mut graph = lock::lock()?;
+fn give_up_handle(graph: &mut Locked, id: Id, manner: Manner<'_>) -> Result<()> {
     match graph.nodes.get_mut(&id) {
-        Some(node) if node.handles > 0 => node.handles -= 1,
-        // Loaded code may be closing a handle that the system gave out.
-        Some(node) if node.object.is_mapped() => {
-            return Err(Error::new(ErrorKind::InvalidInput, "it is not open")
-                .in_object(node.object.label()));
+        Some(node) if node.handles > 0 => {
+            node.handles -= 1;
+            if node.handles == 0 && node.object.may_unload() {
+                leases::forget(id);
+            }
         }
+        Some(node) if node.object.is_mapped() => {
+            let error = Error::new(ErrorKind::InvalidInput, "it is not open");
+            return Err(error.in_object(node.object.label()));
+        }
+        // Loaded code may be closing a handle that the system gave out.
         _ => {}
     }
+    collect(graph, id, manner);
+    Ok(())
+}
+
+/// Unloads what has become unreachable, starting from `id`.
+fn collect(graph: &mut Locked, id: Id, manner: Manner<'_>) {
     let this_thread = os::current_thread();
+    graph.visited.retain(|object| Visit::is_under_way(object));
     // As in glibc, what a destructor closes stays usable until the outer close has done its round.
-    if is_unloading(&graph, this_thread) {
-        graph.closed_by_destructors.push((this_thread, id));
-    } else if !(graph.lingering.is_empty()
-        && graph.nodes.get(&id).is_some_and(|node| is_root(node)))
-    {
-        let mut suspects: Vec<_> = core::mem::take(&mut graph.lingering)
-            .iter()
-            .chain([id])
-            .collect();
+    if is_unloading(graph, this_thread) {
+        return graph.closed_by_destructors.push((this_thread, id));
+    }
+    if graph.lingering.is_empty() && graph.nodes.get(&id).is_some_and(|node| is_root(node)) {
+        return;
+    }
+    turn::take(graph, turn::PATIENCE, |graph| {
+        let lingering = core::mem::take(&mut graph.lingering);
+        let mut suspects: Vec<_> = lingering.iter().chain([id]).collect();
         while !suspects.is_empty() {
-            let doomed = doom(&mut graph, suspects);
-            suspects = unload(&mut graph, doomed, services);
+            let doomed = doom(graph, suspects);
+            suspects = unload(graph, doomed, manner);
             let closed = graph
                 .closed_by_destructors
                 .extract_if(.., |&mut (thread, _)| thread == this_thread);
             suspects.extend(closed.map(|(_, id)| id));
         }
-    }
-    Ok(if explain {
-        holders(&graph, id)
-    } else {
-        Vec::new()
-    })
+    });
 }
 
 fn is_unloading(graph: &Graph, thread: usize) -> bool {
@@ -130,6 +184,7 @@ fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> Set<Id> {
     doomed
         .iter()
         .for_each(|id| graph.nodes[&id].object.is_doomed.store(true, SeqCst));
+    graph.edits += 1;
     // A lazy binding that began before the marks were set may still add an edge.
     DIRECTORY.update(|_| {});
     reprieve(graph, doomed)
@@ -151,16 +206,22 @@ fn reprieve(graph: &mut Graph, doomed: Set<Id>) -> Set<Id> {
 }
 
 /// Runs the destructors of `doomed`, removes them, and gives the objects that they held.
-fn unload(graph: &mut Locked, mut doomed: Set<Id>, services: &Services) -> Vec<Id> {
+fn unload(graph: &mut Locked, mut doomed: Set<Id>, manner: Manner<'_>) -> Vec<Id> {
     if doomed.is_empty() {
         return Vec::new();
     }
     let order = order::for_destructors(graph, doomed.iter());
+    let rest: Vec<_> = order.iter().rev().copied().map(Job::Collect).collect();
+    let reporting = if manner.is_quiet {
+        Reporting::Off
+    } else {
+        Reporting::On(&rest)
+    };
     lock::while_busy(graph, &order, |graph| {
         for id in &order {
             let revision = graph.revision;
             if doomed.contains(id) {
-                finalise(graph, *id, services);
+                lifecycle::finalise(graph, *id, reporting, manner.services);
             }
             // A destructor may have opened one of them again.
             if graph.revision != revision {
@@ -170,77 +231,4 @@ fn unload(graph: &mut Locked, mut doomed: Set<Id>, services: &Services) -> Vec<I
         let gone: Vec<_> = reprieve(graph, doomed).iter().rev().collect();
         graph.remove(&gone)
     })
-}
-
-fn finalise(graph: &mut Locked, id: Id, services: &Services) {
-    if let Some(node) = graph
-        .nodes
-        .get_mut(&id)
-        .filter(|node| node.state == State::Initialised)
-        && let Some(lifecycle) = node.lifecycle.clone()
-    {
-        node.state = State::Finalised;
-        let object = node.object.clone();
-        graph.unlocked(|| {
-            lifecycle.destruct();
-            (services.finalised)(&object);
-        });
-    }
-}
-
-/// At exit: runs the destructors that have not run. What is loaded now is never unmapped,
-/// because other threads may still be running. What the destructors open can still be closed.
-#[cfg(feature = "std")]
-pub fn finalise_all(services: &Services) {
-    let Ok(mut graph) = lock::lock() else { return };
-    let ours = graph
-        .nodes
-        .values()
-        .filter(|node| node.object.is_mapped())
-        .map(|node| node.object.id);
-    let order = order::for_destructors(&graph, ours);
-    order.iter().for_each(|&id| graph.pin(id, Pin::Exit));
-    // Another thread's unloading has to see the pins.
-    graph.revision += 1;
-    for id in order {
-        finalise(&mut graph, id, services);
-    }
-}
-
-fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
-    let Some(node) = graph.nodes.get(&id) else {
-        return Vec::new();
-    };
-    let pin = node.pin.map(|pin| match pin {
-        Pin::Host => Holder::Host,
-        Pin::Runtime => Holder::Runtime,
-        Pin::NoDelete => Holder::NoDelete,
-        Pin::UniqueSymbols => Holder::UniqueSymbols,
-        Pin::Exit => Holder::Finalising,
-    });
-    let counts = [
-        (node.handles, Holder::Handles as fn(usize) -> Holder),
-        (
-            node.object.thread_holds.load(SeqCst),
-            Holder::ThreadDestructors,
-        ),
-    ];
-    let counts = counts
-        .into_iter()
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, holder)| holder(count));
-    let users = graph
-        .nodes
-        .values()
-        .filter(|user| user.object.id != id && user.targets().any(|target| target == id));
-    let all: Vec<_> = pin
-        .into_iter()
-        .chain(counts)
-        .chain(users.map(|user| Holder::Library(user.object.path.clone())))
-        .collect();
-    if all.is_empty() {
-        alloc::vec![Holder::Finalising]
-    } else {
-        all
-    }
 }

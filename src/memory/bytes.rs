@@ -41,6 +41,11 @@ impl Bytes {
         })
     }
 
+    /// A copy on the heap of at most `length` bytes.
+    pub fn copy(&self, length: usize) -> Self {
+        Vec::from(&self.bytes[..length.min(self.bytes.len())]).into()
+    }
+
     /// The first `length` bytes.
     pub fn take(self, length: usize) -> Option<Self> {
         Some(Self {

@@ -17,6 +17,23 @@ impl Errno {
     pub const NAMETOOLONG: Self = Self(36);
     pub const LOOP: Self = Self(40);
 
+    /// What glibc says when it cannot open a library for this reason.
+    pub fn as_glibcs_failed_open(self) -> alloc::string::String {
+        let reason = match self {
+            Self::NOENT => "No such file or directory",
+            Self::NOTDIR => "Not a directory",
+            Self::ACCESS => "Permission denied",
+            Self::PERM => "Operation not permitted",
+            Self::NOMEM => "Cannot allocate memory",
+            Self::MFILE => "Too many open files",
+            Self::NFILE => "Too many open files in system",
+            Self::NAMETOOLONG => "File name too long",
+            Self::LOOP => "Too many levels of symbolic links",
+            _ => &self.describe(),
+        };
+        alloc::format!("cannot open shared object file: {reason}")
+    }
+
     /// What it means. The common ones read the same with and without `std`.
     pub fn describe(self) -> alloc::string::String {
         let text = match self {

@@ -23,6 +23,7 @@ use core::fmt::{self, Write};
 
 pub type Mutex<T> = sync::Mutex<T, Threads>;
 pub type Guard<'a, T> = sync::Guard<'a, T, Threads>;
+pub type PatientLock = sync::PatientLock<Threads>;
 pub type Published<T> = sync::Published<T, Threads>;
 #[cfg(all(feature = "std", target_env = "gnu"))]
 pub type RawLock = sync::RawLock<Threads>;

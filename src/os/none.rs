@@ -29,6 +29,10 @@ impl crate::sync::Scheduler for Threads {
         1
     }
 
+    fn now() -> core::time::Duration {
+        process::now()
+    }
+
     fn wait(_: &core::sync::atomic::AtomicU32, _: u32, _: Option<core::time::Duration>) {
         core::hint::spin_loop();
     }

@@ -2,9 +2,11 @@
 //!
 //! They must not join glibc's own list, which it takes for its private, larger records.
 
-use crate::host::{self, LinkMap};
-use crate::link::Object;
+use crate::host;
+use crate::link::{Id, Object};
 use crate::os::Mutex;
+use crate::sorted::Map;
+use alloc::sync::Arc;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicI32, AtomicUsize};
 
@@ -33,63 +35,66 @@ static OURS: Rendezvous = Rendezvous {
     next: AtomicUsize::new(0),
 };
 
-/// The last link map of our list. Only the holder of the loader's lock comes here.
-static LAST: Mutex<usize> = Mutex::new(0);
+/// The objects of our list, in its order. It keeps them alive, and with them their link maps.
+/// Only the holder of the loader's lock comes here.
+static LISTED: Mutex<Map<Id, Arc<Object>>> = Mutex::new(Map::new());
 
-/// Each object must be [`remove`]d before it is dropped.
-pub fn add<'a>(program: &Object, objects: impl Iterator<Item = &'a Object>) {
-    change(program, ADDING, |last| {
+pub fn add<'a>(program: &Object, objects: impl Iterator<Item = &'a Arc<Object>>) {
+    change(program, ADDING, |listed| {
         for object in objects {
-            object.link_map.previous.store(*last, Relaxed);
-            forward_link(*last).store(object.handle(), Relaxed);
-            *last = object.handle();
+            let [previous, next] = neighbours(listed, object.id);
+            connect(Some(object), next);
+            connect(previous, Some(object));
+            listed.insert(object.id, object.clone());
         }
     });
 }
 
-pub fn remove<'a>(program: &Object, objects: impl Iterator<Item = &'a Object>) {
-    change(program, DELETING, |last| {
+pub fn remove<'a>(program: &Object, objects: impl Iterator<Item = &'a Arc<Object>>) {
+    change(program, DELETING, |listed| {
         for object in objects {
-            let (previous, next) = (
-                object.link_map.previous.load(Relaxed),
-                object.link_map.next.load(Relaxed),
-            );
-            forward_link(previous).store(next, Relaxed);
-            match listed(next) {
-                Some(next) => next.previous.store(previous, Relaxed),
-                None => *last = previous,
+            if listed.remove(&object.id).is_some() {
+                let [previous, next] = neighbours(listed, object.id);
+                connect(previous, next);
             }
         }
     });
 }
 
-fn listed(link_map: usize) -> Option<&'static LinkMap> {
-    // SAFETY: the list holds only link maps of live objects.
-    unsafe { (link_map as *const LinkMap).as_ref() }
+/// The objects on either side of one that is not listed.
+fn neighbours(listed: &Map<Id, Arc<Object>>, id: Id) -> [Option<&Arc<Object>>; 2] {
+    let [before, after] = listed.split(id);
+    [before.last(), after.first()].map(|entry| entry.map(|(_, object)| object))
 }
 
-/// The pointer to whatever follows `link_map`, where 0 is the head of the list.
-fn forward_link(link_map: usize) -> &'static AtomicUsize {
-    listed(link_map).map_or(&OURS.first, |map| &map.next)
+/// `None` stands for the head of the list, or for its end.
+fn connect(first: Option<&Arc<Object>>, second: Option<&Arc<Object>>) {
+    let address = |object: Option<&Arc<Object>>| object.map_or(0, |object| object.handle());
+    let forward = first.map_or(&OURS.first, |first| &first.link_map.next);
+    forward.store(address(second), Relaxed);
+    second.inspect(|second| second.link_map.previous.store(address(first), Relaxed));
 }
 
-fn change(program: &Object, state: i32, edit: impl FnOnce(&mut usize)) {
+fn change(program: &Object, state: i32, edit: impl FnOnce(&mut Map<Id, Arc<Object>>)) {
     let breakpoint = join(program);
     let announce = |state| {
         OURS.state.store(state, SeqCst);
         breakpoint.inspect(|function| function());
     };
     announce(state);
-    edit(&mut LAST.lock());
+    edit(&mut LISTED.lock());
     announce(CONSISTENT);
 }
 
 /// Puts our record at the end of the host's chain, which `dlmopen` may have rewritten since the
 /// last time, and gives the function that the debugger watches.
 fn join(program: &Object) -> Option<extern "C" fn()> {
+    let is_program = program.is_program() && program.identity().is_some();
     // SAFETY: the host has a record with the field `next` there, as have all that follow it.
-    let root =
-        unsafe { (host::debugger_record(program.dynamic.debug)? as *const Rendezvous).as_ref() }?;
+    let root = unsafe {
+        (host::debugger_record(is_program.then_some(program.dynamic.debug)?)? as *const Rendezvous)
+            .as_ref()
+    }?;
     let mut record = root;
     while !core::ptr::eq(record, &OURS) {
         let _ = record

@@ -3,6 +3,7 @@
 use crate::elf::{Span, Table, Vaddr};
 use crate::error::{Error, Result};
 use crate::event::Phase;
+use crate::image::Trust;
 use crate::link::{DIRECTORY, Object};
 use crate::{host, limits};
 use alloc::{format, sync::Arc, vec::Vec};
@@ -19,17 +20,33 @@ pub struct Lifecycle {
     object: Arc<Object>,
     constructors: Vec<usize>,
     destructors: Vec<usize>,
+    _trust: Trust,
 }
 
 impl Lifecycle {
     /// Reads the arrays of a relocated object. An entry may lead into another object: one of
     /// `group`, or one that is already loaded.
-    pub fn read(object: &Arc<Object>, group: &[Arc<Object>]) -> Result<Self> {
+    pub fn read(object: &Arc<Object>, group: &[Arc<Object>], _trust: Trust) -> Result<Self> {
+        let [constructors, destructors] = Self::functions(object, group)?;
+        Ok(Self {
+            object: object.clone(),
+            constructors,
+            destructors,
+            _trust,
+        })
+    }
+
+    /// Fails where [`read`](Self::read) would.
+    pub fn check(object: &Object, group: &[Arc<Object>]) -> Result<()> {
+        Self::functions(object, group).map(drop)
+    }
+
+    fn functions(object: &Object, group: &[Arc<Object>]) -> Result<[Vec<usize>; 2]> {
         let is_code = |address| {
             object.image.is_code(address)
                 || DIRECTORY.read(|directory| {
                     directory
-                        .by_address(address)
+                        .module_at(address, directory.host_stamp)
                         .is_some_and(|other| other.image.is_code(address))
                 })
                 || group.iter().any(|other| other.image.is_code(address))
@@ -71,39 +88,37 @@ impl Lifecycle {
         let constructors = list(dynamic.init, dynamic.init_array, "DT_INIT")?;
         let mut destructors = list(dynamic.fini, dynamic.fini_array, "DT_FINI")?;
         destructors.reverse();
-        Ok(Self {
-            object: object.clone(),
-            constructors,
-            destructors,
-        })
+        Ok([constructors, destructors])
     }
 
-    pub fn construct(&self) {
-        self.call(Phase::Initialise, &self.constructors);
+    pub fn object(&self) -> &Object {
+        &self.object
     }
 
-    pub fn destruct(&self) {
-        self.call(Phase::Finalise, &self.destructors);
+    fn of(&self, phase: Phase) -> &[usize] {
+        match phase {
+            Phase::Initialise => &self.constructors,
+            _ => &self.destructors,
+        }
     }
 
-    fn call(&self, phase: Phase, functions: &[usize]) {
-        self.object
-            .config
-            .observer
-            .phase(phase, self.object.label(), |count| {
-                *count = functions.len();
-                for &function in functions {
-                    let arguments = host::arguments();
-                    // SAFETY: whoever opened the library vouched for its code. A function that
-                    // takes no arguments ignores them.
-                    unsafe {
-                        core::mem::transmute::<usize, Constructor>(function)(
-                            arguments.count,
-                            arguments.values,
-                            arguments.environment,
-                        )
-                    };
-                }
-            });
+    pub fn count(&self, phase: Phase) -> usize {
+        self.of(phase).len()
+    }
+
+    /// Calls the constructors or the destructors.
+    pub fn run(&self, phase: Phase) {
+        for &function in self.of(phase) {
+            let host::Arguments {
+                count,
+                values,
+                environment,
+            } = host::arguments();
+            // SAFETY: `_trust` is the opener's word for the code. A function that takes no
+            // arguments ignores them.
+            unsafe {
+                core::mem::transmute::<usize, Constructor>(function)(count, values, environment)
+            };
+        }
     }
 }

@@ -2,9 +2,21 @@
 //! and the unwinder and the debugger told of it.
 
 pub mod debugger;
+#[cfg(feature = "std")]
+mod headroom;
+pub mod host_imports;
 mod lifecycle;
 #[cfg(feature = "std")]
 pub mod stacks;
+#[cfg(all(feature = "std", target_feature = "crt-static"))]
 pub mod unwinder;
 
+#[cfg(feature = "std")]
+pub use headroom::with_headroom;
 pub use lifecycle::Lifecycle;
+
+/// A program without libc knows its own stacks, and we do not.
+#[cfg(not(feature = "std"))]
+pub fn with_headroom<R>(work: &mut dyn FnMut() -> R) -> R {
+    work()
+}

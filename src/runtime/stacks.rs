@@ -4,14 +4,11 @@
 use crate::error::Result;
 use crate::os::{self, Errno, pages};
 use crate::{arch, host};
-use alloc::boxed::Box;
-use core::ffi::{c_int, c_void};
+use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// Room for a `pthread_attr_t` of any supported libc.
 pub type Attributes = [usize; 8];
-pub type Start = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
-pub type Create = unsafe extern "C" fn(*mut usize, *const Attributes, Start, *mut c_void) -> c_int;
 
 unsafe extern "C" {
     safe fn pthread_self() -> usize;
@@ -43,6 +40,18 @@ pub fn make_executable() -> Result<()> {
     })
 }
 
+pub fn are_executable() -> bool {
+    ARE_EXECUTABLE.load(SeqCst)
+}
+
+/// Call it first thing in a thread that loaded code has started.
+pub fn prepare_new_thread() {
+    if are_executable() {
+        // SAFETY: the calling thread is alive.
+        let _ = unsafe { allow_execution(pthread_self()) };
+    }
+}
+
 /// # Safety
 /// `thread` must be a live `pthread_t`.
 unsafe fn allow_execution(thread: usize) -> Result<(), Errno> {
@@ -62,7 +71,7 @@ unsafe fn allow_execution(thread: usize) -> Result<(), Errno> {
 ///
 /// # Safety
 /// `attributes` must be null or initialised.
-unsafe fn with_room_for_arena(attributes: *const Attributes) -> Option<Attributes> {
+pub unsafe fn with_room_for_arena(attributes: *const Attributes) -> Option<Attributes> {
     const SMALL: usize = 64 << 10;
     /// glibc's fields end here on every 64-bit CPU.
     const WORDS: usize = 7;
@@ -84,39 +93,4 @@ unsafe fn with_room_for_arena(attributes: *const Attributes) -> Option<Attribute
         );
     }
     Some(copy)
-}
-
-/// Starts a thread through libc's `create`.
-///
-/// # Safety
-/// As for `pthread_create`.
-pub unsafe fn create_thread(
-    create: Create,
-    thread: *mut usize,
-    attributes: *const Attributes,
-    start: Start,
-    argument: *mut c_void,
-) -> c_int {
-    unsafe extern "C-unwind" fn begin(job: *mut c_void) -> *mut c_void {
-        // SAFETY: `create_thread` made the box for this thread alone.
-        unsafe {
-            let (start, argument) = *Box::from_raw(job.cast::<(Start, *mut c_void)>());
-            let _ = allow_execution(pthread_self());
-            start(argument)
-        }
-    }
-    // SAFETY: the caller's promise; the box is freed by `begin`, or here if that will not run.
-    unsafe {
-        let enlarged = with_room_for_arena(attributes);
-        let attributes = enlarged.as_ref().map_or(attributes, core::ptr::from_ref);
-        if !ARE_EXECUTABLE.load(SeqCst) {
-            return create(thread, attributes, start, argument);
-        }
-        let job = Box::into_raw(Box::new((start, argument)));
-        let status = create(thread, attributes, begin, job.cast());
-        if status != 0 {
-            drop(Box::from_raw(job));
-        }
-        status
-    }
 }

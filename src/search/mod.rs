@@ -196,7 +196,17 @@ impl Trail<'_> {
                 self.errno = errno;
                 return self.reject(&path, rule, &errno.describe());
             }
-            Err(errno) => Err(os::failed("open", errno)),
+            // The directory itself cannot be reached, as below a mount whose server is gone.
+            Err(errno)
+                if rule != Rule::Path
+                    && !matches!(errno, Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+                    && file::status_at(path::split(&path).0).is_none() =>
+            {
+                return self.reject(&path, rule, &errno.describe());
+            }
+            Err(errno) => {
+                Err(os::failed("open", errno).in_glibcs_words(errno.as_glibcs_failed_open()))
+            }
         };
         match input {
             Err(error) if error.kind() == ErrorKind::WrongMachine && rule != Rule::Path => {
@@ -246,7 +256,8 @@ impl Trail<'_> {
             format!("{} was not found", Text(self.name)),
         )
         .in_object(self.name)
-        .with_errno(self.errno.0);
+        .with_errno(self.errno.0)
+        .in_glibcs_words(self.errno.as_glibcs_failed_open());
         let unlisted = self.count - self.absent.len() - self.rejected.len();
         let error = self.rejected.into_iter().fold(error, Error::note);
         let places: Vec<_> = (self.absent.iter())

@@ -2,7 +2,7 @@
 
 use crate::elf::Dynamic;
 use crate::error::{Error, Result};
-use crate::os::{self, file, path};
+use crate::os::{file, path};
 use crate::{arch, host, limits};
 use alloc::{collections::BTreeSet, sync::Arc, vec::Vec};
 use object::elf::DF_1_NODEFLIB;
@@ -28,7 +28,7 @@ impl Origin {
             Self::Directory(directory) => Some(directory.clone()),
             // Whoever starts a privileged program could link it into a directory of their own.
             Self::Program if !host::is_secure() => {
-                Some(path::split(&os::process::program_path()?).0.to_vec())
+                Some(path::split(&host::program_path()?).0.to_vec())
             }
             _ => None,
         }

@@ -117,5 +117,9 @@ fn regular_file(file: file::Borrowed<'_>) -> Result<Status> {
         FileKind::Socket => "a socket",
         _ => "a device",
     };
-    Err(Error::invalid(format!("it is {what}, not a regular file")))
+    let error = Error::invalid(format!("it is {what}, not a regular file"));
+    Err(match status.kind {
+        FileKind::Directory => error.in_glibcs_words("cannot read file data: Is a directory"),
+        _ => error,
+    })
 }

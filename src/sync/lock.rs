@@ -55,10 +55,6 @@ impl<T, S: Scheduler> Mutex<T, S> {
         self.guard()
     }
 
-    pub fn try_lock(&self) -> Option<Guard<'_, T, S>> {
-        self.raw.try_lock().then(|| self.guard())
-    }
-
     pub fn is_held_here(&self) -> bool {
         self.holder.load(Relaxed) == S::current_thread()
     }

@@ -4,12 +4,14 @@
 
 mod lock;
 mod once;
+mod patient;
 mod published;
 
 #[cfg(all(feature = "std", target_env = "gnu"))]
 pub use lock::RawLock;
 pub use lock::{Condvar, Guard, Mutex};
 pub use once::SetOnce;
+pub use patient::PatientLock;
 pub use published::Published;
 
 use core::sync::atomic::AtomicU32;
@@ -19,6 +21,9 @@ use core::time::Duration;
 pub trait Scheduler {
     /// Tells the calling thread from all others. It is never 0, and is the same in a forked child.
     fn current_thread() -> usize;
+
+    /// The time since some fixed moment.
+    fn now() -> Duration;
 
     /// Sleeps while `word` holds `seen`, for `timeout` at most. It may return early.
     fn wait(word: &AtomicU32, seen: u32, timeout: Option<Duration>);

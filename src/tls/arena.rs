@@ -42,7 +42,7 @@ pub fn adopt_own_image(module: &host::Module<'_>, image: &Image) {
         .range()
         .contains(&(&raw const arch::EMPTY_VECTOR as usize))
     {
-        OWN_IMAGE.set_with(|| Some(Image::adopt(module)));
+        OWN_IMAGE.set_with(|| Image::adopt_if_own(module));
     }
 }
 
@@ -92,7 +92,9 @@ impl Place {
                 ARENA_SIZE - used
             );
             let advice = format!("build the program with SOGRAFT_STATIC_TLS={enough} or more");
-            return Err(Error::new(ErrorKind::StaticTlsExhausted, cause).note(advice));
+            let words = format!("cannot allocate memory in static TLS block; {advice}");
+            let error = Error::new(ErrorKind::StaticTlsExhausted, cause).in_glibcs_words(words);
+            return Err(error.note(advice));
         };
         arena.taken.insert(index, range.clone());
         Ok(Self(range))
@@ -143,6 +145,7 @@ impl Place {
                 start: arena.plus(self.0.start),
                 size: block.len(),
             },
+            None,
             write,
         )?;
         // glibc copies the image for a new thread some time before it lists that thread.

@@ -40,6 +40,20 @@ pub struct Module {
     is_relocated: AtomicBool,
 }
 
+/// A place in the arena that a module has yet to move to. Dropping it gives the place back.
+pub struct Reservation {
+    place: arena::Place,
+    /// Of the block, from the thread pointer.
+    pub offset: usize,
+}
+
+fn in_use() -> Error {
+    let cause = "another library needs its TLS at a fixed offset (initial-exec), but a thread is \
+                 already using it";
+    Error::new(ErrorKind::Unsupported, cause)
+        .note("open the two libraries together, before using either")
+}
+
 impl Module {
     pub fn register(image: &Image) -> Result<Option<Self>> {
         let Some(segment) = image.layout.tls else {
@@ -71,39 +85,48 @@ impl Module {
             .map(|place| place.offset() + self.template.lead)
     }
 
-    /// Gives it a place in the arena if it has none. Call it with the loader's lock held.
-    pub fn fix(&self) -> Result<usize> {
-        if let Some(offset) = self.fixed_offset() {
-            return Ok(offset);
+    /// Sets a place in the arena aside for it. Nothing changes until that is given to
+    /// [`move_to`](Self::move_to).
+    pub fn reserve(&self) -> Result<Reservation> {
+        if threads::lock().has_blocks(self.slot) {
+            return Err(in_use());
         }
-        self.move_to(arena::Place::take(self.template.layout)?)
+        arena::Place::take(self.template.layout).map(|place| self.reservation(place))
     }
 
-    /// As [`fix`](Self::fix), if that costs nothing: a small block of zeros in a part of the arena
-    /// that no thread has written. Descriptors are faster then.
+    fn reservation(&self, place: arena::Place) -> Reservation {
+        let offset = place.offset() + self.template.lead;
+        Reservation { place, offset }
+    }
+
+    /// Moves it into the arena if that costs nothing: a small block of zeros in a part that no
+    /// thread has written. Descriptors are faster then.
     pub fn fix_if_free(&self) {
         if self.place.get().is_none()
             && self.template.image_size == 0
             && !self.is_relocated.load(Relaxed)
             && let Some(place) = arena::Place::take_spare(self.template.layout)
         {
-            let _ = self.move_to(place);
+            let _ = self.move_to(self.reservation(place));
         }
     }
 
-    fn move_to(&self, place: arena::Place) -> Result<usize> {
+    /// Call it with the loader's lock held.
+    pub fn move_to(&self, Reservation { place, offset }: Reservation) -> Result<()> {
         if self.is_relocated.load(Relaxed) {
             place.fill(&self.template)?;
         }
-        let offset = place.offset() + self.template.lead;
         if !threads::lock().fix_module(self.slot, &self.template, offset) {
-            let cause = "another library needs its TLS at a fixed offset (initial-exec), but a \
-                         thread is already using it";
-            return Err(Error::new(ErrorKind::Unsupported, cause)
-                .note("open the two libraries together, before using either"));
+            return Err(in_use());
         }
         self.place.set_with(|| Some(place));
-        Ok(offset)
+        Ok(())
+    }
+
+    /// The calling thread's address of a variable. `None` if there is no memory for the block.
+    #[inline]
+    pub fn address(&self, offset: usize) -> Option<usize> {
+        Some(block(self.slot)?.wrapping_add(offset))
     }
 
     /// Gives every thread the initial values, now that they are relocated.
@@ -129,38 +152,36 @@ impl Drop for Module {
     }
 }
 
-/// The calling thread's address of a variable. A signal handler may call it.
-extern "C" fn address(module: usize, offset: usize) -> usize {
-    try_address(module, offset)
-        .unwrap_or_else(|| crate::os::fatal(format_args!("cannot allocate thread-local storage")))
-}
-
-/// As [`address`], for a caller that can fail. `None` if there is no memory for the block.
+/// The calling thread's block, which is made if need be. A signal handler may call it.
 #[inline]
-pub fn try_address(module: usize, offset: usize) -> Option<usize> {
-    let Some(slot) = module.checked_sub(FIRST_MODULE) else {
-        // Module 0 is what an undefined weak variable gets.
-        return Some(if module == 0 {
-            offset
-        } else {
-            host::tls_address(module, offset)
-        });
-    };
-    let block = record::own_block(slot).or_else(|| {
+fn block(slot: usize) -> Option<usize> {
+    record::own_block(slot).or_else(|| {
         let own = threads::enrol()?;
         TEMPLATES.read(|templates| own.create_block(slot, templates))
-    });
-    Some(block?.wrapping_add(offset))
+    })
+}
+
+/// Where loaded code's access ends up when the thread has no block, or the module is the host's.
+///
+/// # Safety
+/// `module` must be what a relocation gave the caller.
+unsafe extern "C" fn address(module: usize, offset: usize) -> usize {
+    match module.checked_sub(FIRST_MODULE) {
+        Some(slot) => block(slot)
+            .unwrap_or_else(|| {
+                crate::os::fatal(format_args!("cannot allocate thread-local storage"))
+            })
+            .wrapping_add(offset),
+        // It is what an undefined weak variable gets.
+        None if module == 0 => offset,
+        // SAFETY: a library holds the modules that it is bound to.
+        None => unsafe { host::tls_address_by_id(module, offset) },
+    }
 }
 
 /// Our `__tls_get_addr`.
 pub fn get_addr_function() -> Result<usize> {
     Ok(arch::tls_get_addr_entry(address))
-}
-
-/// The offset from the thread pointer of the block of a module that the host started with.
-pub fn host_block_offset(module: usize) -> Option<usize> {
-    Some(host::tls_address(module, 0).wrapping_sub(arch::thread_pointer()))
 }
 
 /// The two words of a TLS descriptor for a variable that is allocated on first use.

@@ -16,6 +16,10 @@ static MESSAGE: os::Mutex<(Option<CString>, bool)> = os::Mutex::new((None, false
 /// No library with a TLS segment is loaded, so this has no values.
 pub enum Module {}
 
+pub struct Reservation {
+    pub offset: usize,
+}
+
 impl Module {
     pub fn register(image: &Image) -> Result<Option<Self>> {
         image.layout.tls.map_or(Ok(None), |_| Err(unsupported()))
@@ -29,7 +33,15 @@ impl Module {
         match *self {}
     }
 
-    pub fn fix(&self) -> Result<usize> {
+    pub fn reserve(&self) -> Result<Reservation> {
+        match *self {}
+    }
+
+    pub fn move_to(&self, _reservation: Reservation) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn address(&self, _offset: usize) -> Option<usize> {
         match *self {}
     }
 
@@ -55,14 +67,6 @@ fn arena_usage() -> (usize, usize) {
 }
 
 pub fn adopt_own_image(_module: &host::Module<'_>, _image: &Image) {}
-
-pub fn try_address(_module: usize, _offset: usize) -> Option<usize> {
-    None
-}
-
-pub fn host_block_offset(_module: usize) -> Option<usize> {
-    None
-}
 
 pub fn get_addr_function() -> Result<usize> {
     Err(unsupported())

@@ -123,10 +123,12 @@ impl Threads {
 
     /// Moves a module to a fixed offset, unless some thread has a block of it.
     pub(super) fn fix_module(&mut self, slot: usize, template: &Template, offset: usize) -> bool {
-        template.fix(offset, || {
-            self.reap();
-            self.entries(slot).any(|entry| entry.load(SeqCst) != 0)
-        })
+        template.fix(offset, || self.has_blocks(slot))
+    }
+
+    pub(super) fn has_blocks(&mut self, slot: usize) -> bool {
+        self.reap();
+        self.entries(slot).any(|entry| entry.load(SeqCst) != 0)
     }
 
     /// Each thread keeps its block's memory for the slot's next module, apart from a large one's.

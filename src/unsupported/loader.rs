@@ -8,6 +8,7 @@ mod request;
 pub use holder::Holder;
 pub use request::{Mode, Request};
 
+use super::image::Trust;
 use super::link::{Object, Services, Space};
 use crate::error::{Error, ErrorKind, Result};
 use alloc::{sync::Arc, vec::Vec};
@@ -21,13 +22,17 @@ fn unsupported() -> Error {
     )
 }
 
-pub fn open(request: &Request<'_>) -> Result<Handle> {
+fn refuse(request: &Request<'_>) -> Error {
     let name = &request.source.name;
-    Err(unsupported().in_object(name).opening(name))
+    unsupported().in_object(name).opening(name)
+}
+
+pub fn open(request: &Request<'_>, _trust: Trust) -> Result<Handle> {
+    Err(refuse(request))
 }
 
 pub fn dry_run(request: &Request<'_>) -> Result<()> {
-    open(request).map(drop)
+    Err(refuse(request))
 }
 
 pub fn object_at(_address: usize) -> Option<Arc<Object>> {
@@ -54,6 +59,10 @@ impl Handle {
     }
 
     pub fn search(&self, _name: &[u8], _version: Option<&[u8]>) -> Option<usize> {
+        match self.0 {}
+    }
+
+    pub fn search_and_keep(&self, _name: &[u8], _version: Option<&[u8]>) -> Option<usize> {
         match self.0 {}
     }
 

@@ -5,6 +5,8 @@
 //! only data are shared with it.
 #![allow(dead_code)]
 
+#[path = "../image/trust.rs"]
+pub mod image;
 pub mod link;
 pub mod loader;
 #[path = "../memory/supplied.rs"]

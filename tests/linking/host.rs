@@ -161,12 +161,10 @@ fn library_that_the_host_has_closed_is_loaded_anew() {
         || {
             let hosts = Loader::System.open("./libvalue.so");
             assert_eq!(load("./libvalue.so").unload().unwrap(), [Holder::Host]);
-            let stale = load("./libvalue.so");
             drop(hosts);
             let error = Options::new().no_load(true).refusal("./libvalue.so");
             assert_eq!(error.kind(), ErrorKind::NotLoaded);
             let ours = load("./libvalue.so");
-            stale.close().unwrap();
             assert_eq!(ours.call("value"), 1);
             assert_eq!(ours.unload().unwrap(), []);
         },

@@ -75,6 +75,12 @@ pub fn platforms() -> &'static [&'static str] {
     &["aarch64"]
 }
 
+/// What a PLT slot held before `prelink` bound it, given what that left in `GOT[1]` and the slot's
+/// distance in bytes from `GOT[3]`.
+pub fn unbound_slot(first: usize, _distance: usize) -> usize {
+    first
+}
+
 #[inline]
 pub fn thread_pointer() -> usize {
     let pointer;

@@ -189,3 +189,36 @@ pub extern "C" fn lazy() {
         function = sym LAZY_RESOLVER,
     )
 }
+
+/// Calls `function(argument)` with the stack pointer at `top`. An unwinder can follow it back.
+///
+/// # Safety
+/// `top` must be the aligned end of a stack that nothing else uses.
+#[cfg(feature = "std")]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_on_stack(
+    argument: usize,
+    function: extern "C-unwind" fn(usize),
+    top: usize,
+) {
+    naked_asm!(
+        "
+        .cfi_startproc
+        bti c
+        stp x29, x30, [sp, -16]!
+        mov x29, sp
+        .cfi_def_cfa x29, 16
+        .cfi_offset x29, -16
+        .cfi_offset x30, -8
+        mov sp, x2
+        blr x1
+        mov sp, x29
+        ldp x29, x30, [sp], 16
+        .cfi_def_cfa sp, 0
+        .cfi_restore x29
+        .cfi_restore x30
+        ret
+        .cfi_endproc
+        "
+    )
+}

@@ -77,6 +77,12 @@ pub fn needs_eager_binding(_other: elf::SymbolOther) -> bool {
     false
 }
 
+/// What a PLT slot held before `prelink` bound it, given what that left in `GOT[1]` and the slot's
+/// distance in bytes from `GOT[3]`.
+pub fn unbound_slot(first: usize, distance: usize) -> usize {
+    first.wrapping_add(distance.wrapping_mul(2))
+}
+
 #[inline]
 pub fn thread_pointer() -> usize {
     let pointer;

@@ -204,3 +204,32 @@ pub extern "C" fn lazy() {
         mask = sym SAVE_MASK,
     )
 }
+
+/// Calls `function(argument)` with the stack pointer at `top`. An unwinder can follow it back.
+///
+/// # Safety
+/// `top` must be the aligned end of a stack that nothing else uses.
+#[cfg(feature = "std")]
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_on_stack(
+    argument: usize,
+    function: extern "C-unwind" fn(usize),
+    top: usize,
+) {
+    naked_asm!(
+        "
+        .cfi_startproc
+        push rbp
+        .cfi_def_cfa_offset 16
+        .cfi_offset rbp, -16
+        mov rbp, rsp
+        .cfi_def_cfa_register rbp
+        mov rsp, rdx
+        call rsi
+        leave
+        .cfi_def_cfa rsp, 8
+        ret
+        .cfi_endproc
+        "
+    )
+}

@@ -61,6 +61,7 @@ impl<'a> Relocator<'a> {
     #[inline(never)]
     pub(super) fn prepare_lazy_plt(&mut self, got: Vaddr) -> Result<()> {
         let object = self.object;
+        let prelinked = usize::from_le_bytes(self.writer.read(got.plus(8))?);
         store(&mut self.writer, got.plus(8), Width::Word, object.id.0)?;
         store(
             &mut self.writer,
@@ -73,9 +74,12 @@ impl<'a> Relocator<'a> {
             let can_wait = arch::relocation_kind(relocation.kind) == Some(RelocationKind::JumpSlot)
                 && !(symbol.binds_locally() || arch::needs_eager_binding(symbol.other()))
                 && object.image.stays_writable(relocation.place);
-            // The slot holds the link-time address of the code that calls the resolver.
+            // The slot holds the link-time address of the code that calls the resolver, unless
+            // `prelink` has bound it.
+            let distance = relocation.place.0.wrapping_sub(got.plus(24).0);
+            let unbound = (prelinked != 0).then(|| arch::unbound_slot(prelinked, distance));
             if can_wait {
-                self.writer.rebase(relocation.place, None)
+                self.writer.rebase(relocation.place, unbound)
             } else {
                 self.apply(relocation)
             }?;
@@ -121,10 +125,9 @@ impl<'a> Relocator<'a> {
                 provider: Some(provider),
                 ..
             }) => {
-                let is_ready = !(self.linker.is_dry
-                    || provider.is_mapped() && provider.id >= self.linker.first_new);
-                match is_ready
-                    .then(|| provider.image.call_ifunc(resolver))
+                // A resolver of this open's, or of a module that has no lease yet, cannot run now.
+                match (!self.linker.is_dry)
+                    .then(|| provider.image.call_ifunc(resolver, None))
                     .flatten()
                 {
                     Some(address) => address,

@@ -4,12 +4,15 @@ mod apply;
 mod bulk;
 mod thread_local;
 
+pub use thread_local::StaticTlsMoves;
+
 use super::resolve::Resolver;
-use super::{Id, Object, Services, Sieve};
+use super::{Id, Object, Overrides, Services, Sieve};
 use crate::arch::Width;
 use crate::elf::Vaddr;
 use crate::error::{Error, Result};
 use crate::event::{Observer, Phase};
+use crate::host::Lease;
 use crate::image::Writer;
 use crate::sorted::Set;
 use crate::tls;
@@ -19,11 +22,8 @@ use alloc::{format, sync::Arc, vec::Vec};
 pub struct Linker<'a> {
     pub scope: Vec<&'a Arc<Object>>,
     pub sieve: Option<Sieve>,
-    pub host_global: &'a [Arc<Object>],
-    /// The namespace's objects whose unique symbols are in use.
-    pub uniques: &'a [Arc<Object>],
-    /// Objects of ours from this one on are not relocated yet.
-    pub first_new: Id,
+    pub overrides: Overrides<'a>,
+    pub static_tls: &'a StaticTlsMoves,
     pub services: &'a Services,
     pub observer: &'a Observer,
     pub is_dry: bool,
@@ -99,7 +99,8 @@ impl Linked {
     }
 
     /// Runs the ifunc resolvers, makes RELRO read-only and gives threads their initial TLS.
-    pub fn finish(&self) -> Result<()> {
+    /// `lease_of` gives the lease on a provider that the host has opened.
+    pub fn finish<'a>(&self, lease_of: &dyn Fn(Id) -> Option<&'a Lease>) -> Result<()> {
         let object = &self.object;
         // A resolver of the object's own may call an imported ifunc, so those come first.
         for last in [false, true] {
@@ -109,7 +110,10 @@ impl Linked {
                 .iter()
                 .filter(|item| item.is_irelative == last)
             {
-                let target = item.provider.image.call_ifunc(item.resolver);
+                let target = item
+                    .provider
+                    .image
+                    .call_ifunc(item.resolver, lease_of(item.provider.id));
                 let target = target.unwrap_or(0).wrapping_add(item.addend);
                 match object.image.layout.segment(item.place, 1) {
                     Some(segment) if segment.access.write => {

@@ -4,9 +4,11 @@ use super::{Relocator, store};
 use crate::arch::{self, RelocationKind, Width};
 use crate::elf::{Purpose, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
-use crate::link::{Definition, Kind, Object, Value};
+use crate::link::{Definition, Object, Value};
 use crate::memory;
 use crate::tls;
+use alloc::{sync::Arc, vec::Vec};
+use core::cell::RefCell;
 
 impl Relocator<'_> {
     pub(super) fn thread_local(
@@ -41,15 +43,16 @@ impl Relocator<'_> {
             RelocationKind::TlsStatic(width) => (
                 width,
                 provider
-                    .map_or(Ok(0), |provider| fix_tls(provider))?
+                    .map_or(Ok(0), |provider| self.linker.static_tls.offset_of(provider))?
                     .wrapping_add(offset),
             ),
             RelocationKind::TlsDescriptor => {
                 provider
+                    .filter(|provider| self.linker.static_tls.planned(provider).is_none())
                     .and_then(|provider| provider.tls.as_ref())
                     .inspect(|module| module.fix_if_free());
                 let [function, argument] =
-                    match provider.map(|provider| provider.fixed_tls_offset()) {
+                    match provider.map(|provider| self.linker.static_tls.planned(provider)) {
                         None => [arch::absolute_descriptor_entry(), offset],
                         Some(Some(block)) => [self.static_descriptor(), block.wrapping_add(offset)],
                         Some(None) => tls::dynamic_descriptor(module, offset)?,
@@ -71,16 +74,44 @@ impl Relocator<'_> {
     }
 }
 
-/// The offset of an object's TLS block from the thread pointer, for initial-exec code.
-fn fix_tls(provider: &Object) -> Result<usize> {
-    let offset = match (provider.kind, &provider.tls) {
-        (Kind::Mapped, Some(module)) => module.fix(),
-        _ => provider.fixed_tls_offset().ok_or_else(|| {
-            Error::new(
-                ErrorKind::Unsupported,
-                "initial-exec code needs its TLS, which the host allocates on demand",
-            )
-        }),
-    };
-    offset.map_err(|error| error.in_object(provider.label()))
+/// The blocks that an open's initial-exec code needs in the arena. They may be those of libraries
+/// that are already loaded, so they move only once the open is sure to go ahead.
+#[derive(Default)]
+pub struct StaticTlsMoves(RefCell<Vec<(Arc<Object>, tls::Reservation)>>);
+
+impl StaticTlsMoves {
+    /// The offset from the thread pointer that an object's block has, or is going to have.
+    fn planned(&self, provider: &Object) -> Option<usize> {
+        let moves = self.0.borrow();
+        let own = moves.iter().find(|(object, _)| object.id == provider.id);
+        provider
+            .fixed_tls_offset()
+            .or(own.map(|(_, place)| place.offset))
+    }
+
+    /// As `planned`, but it plans a move if there is none.
+    fn offset_of(&self, provider: &Arc<Object>) -> Result<usize> {
+        if let Some(offset) = self.planned(provider) {
+            return Ok(offset);
+        }
+        let on_demand = || {
+            let cause = "initial-exec code needs its TLS, which the host allocates on demand";
+            Err(Error::new(ErrorKind::Unsupported, cause))
+        };
+        let place = (provider
+            .tls
+            .as_deref()
+            .map_or_else(on_demand, tls::Module::reserve))
+        .map_err(|error| error.in_object(provider.label()))?;
+        let offset = place.offset;
+        self.0.borrow_mut().push((provider.clone(), place));
+        Ok(offset)
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.0.take().into_iter().try_for_each(|(object, place)| {
+            let moved = object.tls.as_ref().map_or(Ok(()), |it| it.move_to(place));
+            moved.map_err(|error| error.in_object(object.label()))
+        })
+    }
 }

@@ -4,7 +4,7 @@ use super::{Mapper, Want};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
 use crate::host;
-use crate::image::Image;
+use crate::image::{Image, Parsed};
 use crate::link::{Config, Kind, Object};
 use crate::os::{file, path};
 use crate::search::{Input, Origin, Paths};
@@ -33,8 +33,8 @@ impl Mapper<'_> {
         } else {
             &self.graph.program().paths
         };
-        let image = Image::map(input, config.memory.as_ref())?;
-        Object::new(Kind::Mapped, path, image, config, &|object| {
+        let parsed = Parsed::new(Image::map(input, config.memory.as_ref(), self.purpose)?)?;
+        Object::new(Kind::Mapped, path, parsed, config, &|object| {
             check_openable(object)?;
             let origin = if input.rule == Rule::Supplied {
                 Origin::Unknown
@@ -80,17 +80,17 @@ impl Mapper<'_> {
 fn check_openable(object: &Object) -> Result<()> {
     let (flags, config) = (object.dynamic.flags_1, &object.config);
     let (kind, cause) = if flags.contains(elf::DF_1_PIE) {
-        (
-            ErrorKind::InvalidFile,
-            "the file is an executable (DF_1_PIE), not a shared object; build it with -shared",
-        )
+        let cause =
+            "the file is an executable (DF_1_PIE), not a shared object; build it with -shared";
+        let words = "cannot dynamically load position-independent executable";
+        return Err(Error::invalid(cause).in_glibcs_words(words));
     } else if flags.contains(elf::DF_1_NOOPEN) {
-        (ErrorKind::Denied, "it was linked with -z nodlopen")
+        let error = Error::new(ErrorKind::Denied, "it was linked with -z nodlopen");
+        return Err(error.in_glibcs_words("shared object cannot be dlopen()ed"));
     } else if !object.image.suits_cpu() {
-        (
-            ErrorKind::WrongMachine,
-            "it was built for a higher ISA level than this CPU has",
-        )
+        let cause = "it was built for a higher ISA level than this CPU has";
+        let error = Error::new(ErrorKind::WrongMachine, cause);
+        return Err(error.in_glibcs_words("CPU ISA level is lower than required"));
     } else if config.refuse_text_relocations && object.dynamic.has_text_relocations() {
         (
             ErrorKind::Denied,

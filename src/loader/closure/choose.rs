@@ -152,7 +152,11 @@ impl Mapper<'_> {
             return Err(no_libc().in_object(&input.path));
         }
         let keys = [
-            if object.image.is_copy { copied } else { mapped },
+            if object.image.holds_file() {
+                mapped
+            } else {
+                copied
+            },
             object.dynamic.soname.clone().map(Key::Name),
         ];
         keys.into_iter()
@@ -186,7 +190,7 @@ impl Mapper<'_> {
         if host::bridge::provides(soname) {
             return self
                 .graph
-                .host
+                .host()
                 .iter()
                 .find(|object| object.kind == Kind::Bridge)
                 .map(|bridge| (bridge.clone(), Rule::Bridge));
@@ -204,7 +208,7 @@ impl Mapper<'_> {
                 .is_some_and(|status| Some(status.id) == input.id)
         };
         let mut modules =
-            self.graph.host.iter().filter(|object| {
+            self.graph.host().iter().filter(|object| {
                 is_visible(object) && object.image.headers.resemble(&input.headers)
             });
         modules

@@ -9,6 +9,7 @@ use super::group::Group;
 use super::request::Request;
 use crate::error::{Error, Result};
 use crate::event::{Event, Rule};
+use crate::image::Use;
 use crate::limits;
 use crate::link::{Kind, Object};
 use crate::search::{Cache, Searcher};
@@ -16,20 +17,21 @@ use alloc::{sync::Arc, vec::Vec};
 
 /// Maps what `request` needs. It fails if the library itself is unusable; faults of its
 /// dependencies are gathered in the group, so that all can be reported.
-pub fn map(graph: &mut Graph, request: &Request<'_>) -> Result<Group> {
+pub fn map(graph: &mut Graph, request: &Request<'_>, purpose: Use) -> Result<Group> {
     let mut cache = core::mem::replace(&mut graph.cache, Cache::new());
     let config = &request.config;
     let searcher = Searcher {
         settings: &config.search,
         observer: &config.observer,
         cache: &mut cache,
-        libc_directory: graph.libc_directory.as_deref(),
+        libc_directory: graph.libc_directory(),
         tried_bytes: 0,
     };
     let group = Mapper {
         graph,
         request,
         searcher,
+        purpose,
         group: Group::default(),
         absent_auxiliaries: 0,
     }
@@ -43,6 +45,7 @@ struct Mapper<'a> {
     graph: &'a Graph,
     request: &'a Request<'a>,
     searcher: Searcher<'a>,
+    purpose: Use,
     group: Group,
     absent_auxiliaries: usize,
 }
@@ -62,7 +65,7 @@ impl Mapper<'_> {
     fn run(mut self) -> Result<Group> {
         let request = self.request;
         let caller = request.caller.as_ref().unwrap_or(self.graph.program());
-        self.settle(Want {
+        self.add_member(Want {
             name: &request.source.name,
             by: caller,
             parent: None,
@@ -91,7 +94,7 @@ impl Mapper<'_> {
             if is_report_full(&self.group.faults) || self.searcher.is_spent() {
                 return;
             }
-            match self.settle(Want {
+            match self.add_member(Want {
                 name: &dependency.name,
                 by: &object,
                 parent: Some(position),
@@ -120,9 +123,7 @@ impl Mapper<'_> {
         self.group.follow_loaded(self.graph, position);
         let config = &self.request.config;
         let member = &self.group.members[position];
-        if !(config.observer.is_set() || config.library_filter.is_active())
-            || !member.object.is_present()
-        {
+        if !(config.observer.is_set() || config.library_filter.is_active()) {
             return;
         }
         let mut faults = Vec::new();
@@ -154,7 +155,7 @@ impl Mapper<'_> {
     }
 
     /// Finds or maps the library for `want`, and makes it a member.
-    fn settle(&mut self, want: Want<'_>) -> Result<Arc<Object>> {
+    fn add_member(&mut self, want: Want<'_>) -> Result<Arc<Object>> {
         let chosen = self
             .check_allowed(want)
             .and_then(|()| self.choose(want))
@@ -184,7 +185,7 @@ pub fn is_report_full(faults: &[Error]) -> bool {
 fn presence(object: &Object) -> Rule {
     match object.kind {
         Kind::Mapped => Rule::Loaded,
-        Kind::Host { .. } => Rule::Host,
+        Kind::Host(_) => Rule::Host,
         Kind::Bridge => Rule::Bridge,
     }
 }

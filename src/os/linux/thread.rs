@@ -18,6 +18,10 @@ impl Scheduler for Threads {
         crate::arch::thread_pointer()
     }
 
+    fn now() -> Duration {
+        super::process::now()
+    }
+
     fn wait(word: &AtomicU32, seen: u32, timeout: Option<Duration>) {
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let _ = futex::wait(word, Flags::PRIVATE, seen, timeout.as_ref());
