@@ -18,6 +18,7 @@ use core::fmt;
 /// The five `RTLD_*` modes apply to one open. Everything else is kept by the libraries that the
 /// open loads, and also governs their own `dlopen` and `dlsym` calls. A library that is already
 /// loaded keeps what it was loaded with; a [`Namespace`](crate::Namespace) gives a new copy.
+/// glibc's own parts, such as libm, serve every namespace and keep no options.
 ///
 /// The allow-lists and deny-lists limit linking. They are no security boundary: native code can
 /// make system calls and read memory without importing anything.
@@ -94,7 +95,8 @@ impl Options {
         self.configure(|config| config.stub_missing = stub)
     }
 
-    /// Adds a directory to search before all others, after those added earlier.
+    /// Adds a directory to search before all others, after those added earlier. glibc's own parts
+    /// still come from beside the running libc.
     pub fn search_dir(self, directory: impl Name) -> Self {
         self.configure(|config| config.search.directories.push(directory.as_name().to_vec()))
     }
@@ -122,7 +124,7 @@ impl Options {
 
     /// Asks `resolver` for each library that is not loaded yet. `None` leaves it to the search.
     ///
-    /// The resolver must not open or close libraries.
+    /// It runs under the loader's lock, as an [`observer`](Self::observer) does.
     pub fn resolver(
         self,
         resolver: impl Fn(&[u8]) -> Option<Source<'static>> + Send + Sync + 'static,
@@ -178,7 +180,11 @@ impl Options {
         self.configure(|config| config.memory = Some(Arc::new(memory)))
     }
 
-    /// Tells `observer` of each step. It must not open or close libraries.
+    /// Tells `observer` of each step.
+    ///
+    /// Except around constructors and destructors, it runs under the loader's lock. It may look up
+    /// symbols there. An open fails with [`Reentered`](crate::ErrorKind::Reentered), a close is put
+    /// off until this open ends, and waiting for a thread that needs the lock is a deadlock.
     pub fn observer(self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
         self.configure(|config| config.observer = Observer(Some(Arc::new(observer))))
     }
