@@ -3,32 +3,42 @@
 //! musl is built without tables, yet crashes and a profiler's signals often arrive in it. But every
 //! way from an instruction to its function's return undoes the frame: it moves the stack pointer
 //! back and reloads the saved registers. So one such way is followed, without running it.
-//! The answer is exact or there is none; the stack is never searched for likely addresses.
+//! Where that fails there is no answer; the stack is never searched for likely addresses.
 
 use super::context::Context;
-use super::cpu::{self, COLUMNS};
+use super::cpu;
 use super::frame::apply;
-use super::frames::{self, Tables};
+use super::frames::{self, Reader, Tables};
 use super::rules::{Row, Rule};
+use core::ffi::{c_char, c_int, c_void};
 
 const MOST_INSTRUCTIONS: usize = 8192;
 const MOST_DEAD_ENDS: usize = 32;
 
 unsafe extern "C" {
-    fn abort();
-    fn __assert_fail();
-    fn exit();
-    fn _Exit();
-    fn pthread_exit();
+    fn abort() -> !;
+    fn __assert_fail(test: *const c_char, file: *const c_char, line: c_int, of: *const c_char)
+    -> !;
+    fn exit(status: c_int) -> !;
+    fn _exit(status: c_int) -> !;
+    fn _Exit(status: c_int) -> !;
+    fn pthread_exit(result: *mut c_void) -> !;
+    fn __stack_chk_fail() -> !;
 }
 
 /// Short functions that never return. They have no way out to follow, so theirs is the way in.
-const ENDING: [unsafe extern "C" fn(); 3] = [abort, __assert_fail, exit];
+const ENDING: [*const (); 3] = [abort as _, __assert_fail as _, exit as _];
 const LONGEST_ENDING: usize = 256;
+/// The others that musl's own functions call.
+const ALSO_ENDING: [*const (); 4] = [
+    _exit as _,
+    _Exit as _,
+    pthread_exit as _,
+    __stack_chk_fail as _,
+];
 
 fn never_returns(function: usize) -> bool {
-    let mut known = ENDING.into_iter().chain([_Exit, pthread_exit]);
-    known.any(|known| known as usize == function)
+    (ENDING.iter().chain(&ALSO_ENDING)).any(|known| known.addr() == function)
 }
 
 /// Where control goes after an instruction.
@@ -50,11 +60,19 @@ pub struct Path {
     /// `None` while it depends on something that is not tracked, as after `alloca`.
     pub stack_pointer: Option<i32>,
     pub frame_pointer: Option<i32>,
-    /// Where each register was first stored, and where it was last loaded from.
-    stored: [Option<i32>; COLUMNS],
-    loaded: [Option<i32>; COLUMNS],
+    /// In the order of [`cpu::KEPT`].
+    registers: [Register; cpu::KEPT.len()],
     /// The highest that the stack pointer has been at a call.
     highest_call: Option<i32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Register {
+    /// The place that its value is from. `None` if it is the value that it had at the start.
+    origin: Option<i32>,
+    /// Where the path has saved it, and the origin of what is there. A function saves a register
+    /// before it puts anything else in it, so only the first store in a frame counts.
+    saved: Option<(i32, Option<i32>)>,
 }
 
 impl Path {
@@ -62,8 +80,7 @@ impl Path {
         Self {
             stack_pointer: Some(0),
             frame_pointer,
-            stored: [None; COLUMNS],
-            loaded: [None; COLUMNS],
+            registers: [Register::default(); cpu::KEPT.len()],
             highest_call: None,
         }
     }
@@ -79,19 +96,43 @@ impl Path {
     }
 
     pub fn store(&mut self, column: usize, offset: i32) {
-        self.stored[column] = self.stored[column].or(self.on_stack(offset));
+        if let (Some(place), Some(register)) = (self.on_stack(offset), self.register(column)) {
+            register.saved.get_or_insert((place, register.origin));
+        }
     }
 
     pub fn load(&mut self, column: usize, offset: i32) {
-        self.loaded[column] = self.on_stack(offset);
+        if let (Some(place), Some(register)) = (self.on_stack(offset), self.register(column)) {
+            register.origin = match register.saved {
+                Some((saved_at, origin)) if saved_at == place => origin,
+                _ => Some(place),
+            };
+        }
+    }
+
+    fn register(&mut self, column: usize) -> Option<&mut Register> {
+        let index = cpu::KEPT.iter().position(|&kept| kept == column)?;
+        Some(&mut self.registers[index])
+    }
+
+    /// Moves `code` past one instruction. `None` if it leads nowhere.
+    fn advance(&mut self, code: &mut Reader) -> Option<Flow> {
+        let before = self.stack_pointer;
+        let flow = cpu::read_instruction(code, self)?;
+        // The path may jump on into another function, which saves the registers afresh.
+        if self.stack_pointer > before {
+            for register in &mut self.registers {
+                (register.saved).take_if(|(place, _)| Some(*place) < self.stack_pointer);
+            }
+        }
+        Some(flow)
     }
 
     /// Whether it has reloaded a register that calls keep, and given up the place.
     fn has_left_frame(&self) -> bool {
         let is_given_up = |place| Some(place) < self.stack_pointer;
-        (cpu::KEPT.into_iter())
-            .filter(|column| !cpu::LANDING_PAD_ARGUMENTS.contains(column))
-            .any(|column| self.loaded[column].is_some_and(is_given_up))
+        let kept = &self.registers[cpu::LANDING_PAD_ARGUMENTS.len()..];
+        kept.iter().any(|it| it.origin.is_some_and(is_given_up))
     }
 
     /// The rules for the start of a path that has come to a return.
@@ -102,20 +143,18 @@ impl Path {
         if top < 0 || self.highest_call >= Some(top) {
             return None;
         }
-        // What the path itself has stored is still in its register at the start.
-        let place =
-            |column: usize| self.loaded[column].filter(|&it| Some(it) != self.stored[column]);
-        row_for(0, top, place)
+        row_for(0, top, &self.registers.map(|it| it.origin))
     }
 
     /// The rules for the end of a path that began at a function's entry.
     fn way_in(&self) -> Option<Row> {
-        row_for(self.stack_pointer?, 0, |column| self.stored[column])
+        let places = self.registers.map(|it| it.saved.map(|(place, _)| place));
+        row_for(self.stack_pointer?, 0, &places)
     }
 }
 
-/// The rules for a frame that reaches from `bottom` to `top`, and has registers saved at `place`.
-fn row_for(bottom: i32, top: i32, place: impl Fn(usize) -> Option<i32>) -> Option<Row> {
+/// The rules for a frame that reaches from `bottom` to `top`, and has registers saved at `places`.
+fn row_for(bottom: i32, top: i32, places: &[Option<i32>]) -> Option<Row> {
     let cfa = top.checked_add(cpu::PUSHED_BY_CALL)?;
     let mut row = Row {
         cfa_column: cpu::STACK_POINTER,
@@ -125,8 +164,8 @@ fn row_for(bottom: i32, top: i32, place: impl Fn(usize) -> Option<i32>) -> Optio
     if cpu::PUSHED_BY_CALL != 0 {
         row.rules[cpu::RETURN_ADDRESS] = Rule::SavedAt(-cpu::PUSHED_BY_CALL);
     }
-    for column in cpu::KEPT {
-        if let Some(place) = place(column) {
+    for (column, place) in cpu::KEPT.into_iter().zip(places) {
+        if let Some(place) = place {
             row.rules[column] = Rule::SavedAt(place.checked_sub(cfa)?);
         }
     }
@@ -160,7 +199,7 @@ fn follow(code: &Tables, start: usize, initial: &Path, goal: Option<usize>) -> O
             let Some(mut rest) = code.at(address).filter(|_| !has_ended) else {
                 break None;
             };
-            let flow = cpu::read_instruction(&mut rest, &mut path);
+            let flow = path.advance(&mut rest);
             address = rest.address();
             match flow {
                 Some(Flow::Next) => {}
@@ -195,7 +234,7 @@ fn follow(code: &Tables, start: usize, initial: &Path, goal: Option<usize>) -> O
 #[inline(never)]
 pub unsafe fn row(code: &Tables, context: &Context) -> Option<Row> {
     let ip = context.ip;
-    let mut entries = ENDING.into_iter().map(|function| function as usize);
+    let mut entries = ENDING.into_iter().map(|function| function.addr());
     let way_in = entries.find_map(|entry| {
         (entry..entry + LONGEST_ENDING)
             .contains(&ip)
