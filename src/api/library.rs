@@ -98,8 +98,10 @@ impl Library {
     ///
     /// - one lookup on a much-used handle builds an index, in memory that it maps;
     /// - a thread's first lookup of a thread-local variable takes a lock, and may map memory;
-    /// - a handle for a global scope, such as [`this`](Self::this), may do both on a miss, to see
-    ///   what the host has loaded since, and for a `dl*` function that sograft serves.
+    /// - a handle for a global scope, such as [`this`](Self::this), may lock and allocate to see
+    ///   what the host has loaded or closed since, and for a `dl*` function that sograft serves;
+    /// - so may the lookup of an ifunc or a thread-local variable, to hold a library that the
+    ///   handle does not.
     #[inline(always)]
     pub fn address(&self, name: impl Name) -> Option<NonNull<c_void>> {
         self.find(name.as_name())
