@@ -69,6 +69,32 @@ macro_rules! later_exports {
     (@first $first:path $(, $second:path)?) => { $first };
 }
 
+/// Defines a file's `WITHDRAWN`, like `exports!`, for names that glibc keeps only for libraries
+/// that were linked long ago.
+macro_rules! withdrawn_exports {
+    ($($function:ident)* $(; $($variable:ident)*)?) => {
+        pub(crate) const WITHDRAWN: &[crate::export::Adapter] = {
+            use crate::export::until;
+            &[
+                $(until("2.17", stringify!($function), $function as *const ()),)*
+                $($(until("2.17", stringify!($variable), &raw const $variable as _),)*)?
+            ]
+        };
+    };
+}
+
+/// Declares C functions as loaded code gets them, whether an adapter or the host answers.
+macro_rules! served_functions {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        unsafe fn $name($($argument: $type),*) $(-> $result)? {
+            type Function = unsafe extern "C-unwind" fn($($type),*) $(-> $result)?;
+            let address = crate::index::served(stringify!($name));
+            // SAFETY: the declaration gives the function's type, and the caller keeps its contract.
+            unsafe { core::mem::transmute::<*const (), Function>(address)($($argument),*) }
+        }
+    )*};
+}
+
 /// Defines adapters that hand their arguments to the kernel, unused registers along with them.
 macro_rules! system_calls {
     ($($name:ident = $number:expr,)*) => {$(

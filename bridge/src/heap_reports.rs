@@ -5,8 +5,6 @@ use core::ffi::c_int;
 
 use libc::FILE;
 
-use crate::index::served;
-
 exports! { malloc_info malloc_stats }
 
 /// `struct mallinfo2`.
@@ -24,9 +22,13 @@ pub(super) struct Totals {
     _trimmable: usize,
 }
 
+served_functions! {
+    fn mallinfo2() -> Totals;
+}
+
 fn totals() -> Totals {
-    // SAFETY: this is the type of `mallinfo2`, which has no preconditions.
-    unsafe { core::mem::transmute::<*const (), extern "C" fn() -> Totals>(served("mallinfo2"))() }
+    // SAFETY: no preconditions.
+    unsafe { mallinfo2() }
 }
 
 extern "C" fn malloc_stats() {

@@ -15,7 +15,8 @@ exports! {
     setpwent endpwent getpwent getpwent_r fgetpwent_r setgrent endgrent getgrent getgrent_r
     fgetgrent_r setspent endspent getspent getspent_r fgetspent_r setsgent endsgent getsgent
     getsgent_r fgetsgent_r fgetsgent getsgnam_r getsgnam putsgent getpwnam getpwnam_r getpwuid
-    getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r getspnam getspnam_r
+    getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r getspnam getspnam_r sgetspent sgetspent_r
+    sgetsgent sgetsgent_r
 }
 
 /// `struct sgrp`.
@@ -282,4 +283,33 @@ unsafe extern "C" fn putsgent(group: &ShadowGroup, stream: *mut FILE) -> c_int {
     } else {
         -1
     }
+}
+
+/// Defines the functions that read an entry from a string.
+macro_rules! from_text {
+    ($($name:ident $reentrant:ident $entry:ty;)*) => {$(
+        unsafe extern "C" fn $reentrant(
+            line: *const c_char,
+            entry: *mut $entry,
+            buffer: *mut c_char,
+            size: usize,
+            result: *mut *mut $entry,
+        ) -> c_int {
+            // A copy, since the line may lie in the buffer.
+            let line = bytes(line).split(|&byte| byte == b'\n').next().unwrap_or_default().to_vec();
+            let status = Answer::new(entry, buffer, size, result).take(&line);
+            *result = if status == 0 { entry } else { fail(status, core::ptr::null_mut()) };
+            status
+        }
+
+        unsafe extern "C" fn $name(line: *const c_char) -> *mut $entry {
+            static SHARED: Shared = Shared::new();
+            SHARED.answer(|it| $reentrant(line, it.entry, it.buffer, it.size, it.result))
+        }
+    )*};
+}
+
+from_text! {
+    sgetspent sgetspent_r spwd;
+    sgetsgent sgetsgent_r ShadowGroup;
 }

@@ -18,28 +18,43 @@ mod float;
 #[macro_use]
 #[path = "x86_64/points.rs"]
 mod points;
+#[path = "x86_64/processor.rs"]
+mod processor;
 
 #[macro_use]
 mod database;
 
 mod accounts;
+mod argp;
+mod argz;
 mod asctime;
+mod async_lookup;
+mod bind_text;
 mod cancel;
+mod diagnostics;
+mod digits;
+mod domain_names;
 mod error;
+mod error_names;
 mod files;
 mod float128;
 mod fortify;
 mod fortify_io;
+mod fstab;
 mod fts;
 mod ftw;
+mod getdate;
 mod glob;
 mod heap;
+mod historic;
 mod iconv;
+mod ipv6_headers;
 mod locale;
 mod maps;
 mod math;
 mod nan;
 mod native_printf;
+mod netgroups;
 mod network;
 mod nss;
 mod numbers;
@@ -51,7 +66,10 @@ mod random;
 mod regex;
 mod resolver;
 mod rhosts;
+mod rpc_programs;
 mod scanf;
+mod signals;
+mod sockets;
 mod sort;
 mod strftime;
 mod strings;
@@ -59,32 +77,50 @@ mod strptime;
 mod sync;
 mod sysconf;
 mod system;
+mod terminals;
 mod threads;
 mod unwinder;
 mod utmp;
 
-pub(super) use system::prepare;
+pub(super) fn prepare() {
+    error_names::prepare();
+    historic::prepare();
+    system::prepare();
+}
 
 pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     accounts::EXPORTS,
+    argp::EXPORTS,
+    argz::EXPORTS,
     asctime::EXPORTS,
+    async_lookup::EXPORTS,
+    bind_text::EXPORTS,
     cancel::EXPORTS,
     context::EXPORTS,
+    diagnostics::EXPORTS,
+    digits::EXPORTS,
+    domain_names::EXPORTS,
     error::EXPORTS,
+    error_names::EXPORTS,
     files::EXPORTS,
     float::EXPORTS,
     fortify::EXPORTS,
     fortify_io::EXPORTS,
+    fstab::EXPORTS,
     fts::EXPORTS,
     ftw::EXPORTS,
+    getdate::EXPORTS,
     glob::EXPORTS,
     heap::EXPORTS,
+    historic::EXPORTS,
     iconv::EXPORTS,
     iconv::IMPORTS,
+    ipv6_headers::EXPORTS,
     locale::EXPORTS,
     math::EXPORTS,
     math::WITH_ERRNO,
     nan::EXPORTS,
+    netgroups::EXPORTS,
     network::EXPORTS,
     nss::addresses::EXPORTS,
     nss::hosts::EXPORTS,
@@ -95,11 +131,17 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     points::EXPORTS,
     printf::EXPORTS,
     printf_hooks::EXPORTS,
+    processor::EXPORTS,
     random::EXPORTS,
     regex::EXPORTS,
+    regex::gnu::EXPORTS,
     resolver::EXPORTS,
     rhosts::EXPORTS,
+    rpc_programs::EXPORTS,
     scanf::EXPORTS,
+    signals::EXPORTS,
+    signals::WITHDRAWN,
+    sockets::EXPORTS,
     sort::EXPORTS,
     strftime::EXPORTS,
     strings::EXPORTS,
@@ -107,6 +149,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     sync::EXPORTS,
     sysconf::EXPORTS,
     system::EXPORTS,
+    terminals::EXPORTS,
     threads::EXPORTS,
     unwinder::EXPORTS,
     utmp::EXPORTS,

@@ -9,7 +9,7 @@ use crate::errno::fail;
 
 exports! {
     rand srand rand_r random srandom initstate setstate random_r srandom_r initstate_r setstate_r
-    srand48_r drand48_r lrand48_r mrand48_r erand48_r nrand48_r jrand48_r
+    srand48_r drand48_r lrand48_r mrand48_r erand48_r nrand48_r jrand48_r seed48_r lcong48_r
 }
 
 /// `struct random_data`: an additive feedback generator over `state`. The word before `state`
@@ -200,19 +200,57 @@ extern "C" fn rand_r(seed: &mut c_uint) -> c_uint {
     })
 }
 
-/// The start of `struct drand48_data`. Its multiplier is the standard one, since `lcong48_r`, which
-/// alone can change it, is not provided.
-type State48 = [u16; 3];
+/// `struct drand48_data`.
+#[repr(C)]
+struct State48 {
+    value: [u16; 3],
+    previous: [u16; 3],
+    addend: u16,
+    /// Zero in a state that was only cleared, which has the standard addend and multiplier.
+    is_set: u16,
+    multiplier: u64,
+}
+
+fn join48(parts: [u16; 3]) -> u64 {
+    parts
+        .iter()
+        .rev()
+        .fold(0, |sum, &part| sum << 16 | u64::from(part))
+}
 
 extern "C" fn srand48_r(seed: c_long, state: &mut State48) -> c_int {
-    *state = [0x330e, seed as u16, (seed >> 16) as u16];
+    seed48_r(&[0x330e, seed as u16, (seed >> 16) as u16], state)
+}
+
+extern "C" fn seed48_r(seed: &[u16; 3], state: &mut State48) -> c_int {
+    (state.previous, state.value) = (state.value, *seed);
+    (state.addend, state.multiplier, state.is_set) = (0xb, 0x5_deec_e66d, 1);
     0
 }
 
+extern "C" fn lcong48_r(parameters: &[u16; 7], state: &mut State48) -> c_int {
+    let [x0, x1, x2, a0, a1, a2, addend] = *parameters;
+    (state.value, state.multiplier) = ([x0, x1, x2], join48([a0, a1, a2]));
+    (state.addend, state.is_set) = (addend, 1);
+    0
+}
+
+/// Advances `value`, which may be the state's own, and returns its 48 bits.
+unsafe fn advance48(value: *mut [u16; 3], state: *mut State48) -> u64 {
+    if (*state).is_set == 0 {
+        seed48_r(&{ (*state).value }, &mut *state);
+    }
+    let product = join48(*value).wrapping_mul((*state).multiplier);
+    let next = product.wrapping_add((*state).addend.into());
+    *value = [0, 16, 32].map(|shift| (next >> shift) as u16);
+    join48(*value)
+}
+
 macro_rules! generator48 {
-    ($($own:ident $given:ident $plain:ident $result:ty;)*) => {$(
-        unsafe extern "C" fn $given(state: *mut u16, _: *mut State48, to: &mut $result) -> c_int {
-            *to = libc::$plain(state);
+    ($($own:ident $given:ident($bits:ident) -> $result:ty $body:block)*) => {$(
+        unsafe extern "C" fn $given(value: *mut [u16; 3], state: *mut State48, to: &mut $result) -> c_int {
+            let $bits = advance48(value, state);
+            *to = $body;
             0
         }
 
@@ -223,7 +261,7 @@ macro_rules! generator48 {
 }
 
 generator48! {
-    drand48_r erand48_r erand48 f64;
-    lrand48_r nrand48_r nrand48 c_long;
-    mrand48_r jrand48_r jrand48 c_long;
+    drand48_r erand48_r(bits) -> f64 { bits as f64 / (1u64 << 48) as f64 }
+    lrand48_r nrand48_r(bits) -> c_long { (bits >> 17) as c_long }
+    mrand48_r jrand48_r(bits) -> c_long { ((bits >> 16) as i32).into() }
 }

@@ -1,6 +1,5 @@
-//! Who is trusted: `/etc/netgroup`, and the `hosts.equiv` and `.rhosts` files of the r-commands.
+//! Who is trusted: the `hosts.equiv` and `.rhosts` files of the r-commands.
 
-use alloc::string::String;
 use alloc::vec::Vec;
 use core::ffi::{c_char, c_int};
 use core::net::IpAddr;
@@ -11,71 +10,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use super::database::{Shared, words};
+use super::netgroups::in_netgroup;
 use crate::c_text::bytes;
 
-exports! { innetgr ruserok ruserok_af }
-
-/// Whether `group` holds a triple that matches host, user and domain. `None` matches anything, as
-/// does an empty field.
-fn in_netgroup(group: &[u8], wanted: [Option<&[u8]>; 3]) -> bool {
-    let text = std::fs::read("/etc/netgroup").unwrap_or_default();
-    let text = String::from_utf8_lossy(&text).replace("\\\n", " ");
-    let matches = |triple: &str| {
-        let fields: Vec<&[u8]> = triple
-            .split(',')
-            .map(|field| field.trim().as_bytes())
-            .collect();
-        let agrees = |index: usize, same: fn(&[u8], &[u8]) -> bool| {
-            wanted[index]
-                .is_none_or(|wanted| fields[index].is_empty() || same(fields[index], wanted))
-        };
-        let (blind_to_case, exact) = (<[u8]>::eq_ignore_ascii_case, <[u8]>::eq);
-        fields.len() == 3
-            && agrees(0, blind_to_case)
-            && agrees(1, exact)
-            && agrees(2, blind_to_case)
-    };
-    // Groups may name each other, even in a circle.
-    let (mut groups, mut next) = (alloc::vec![group], 0);
-    while let Some(&group) = groups.get(next) {
-        next += 1;
-        let mut lines = text.lines().filter_map(|line| line.split_once([' ', '\t']));
-        let mut rest = lines
-            .find(|(name, _)| name.as_bytes() == group)
-            .unwrap_or_default()
-            .1
-            .trim();
-        while !rest.is_empty() {
-            let member;
-            if let Some(triple) = rest.strip_prefix('(') {
-                (member, rest) = triple.split_once(')').unwrap_or_default();
-                if matches(member) {
-                    return true;
-                }
-            } else {
-                (member, rest) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
-                if !groups.contains(&member.as_bytes()) {
-                    groups.push(member.as_bytes());
-                }
-            }
-            rest = rest.trim_start();
-        }
-    }
-    false
-}
-
-unsafe extern "C" fn innetgr(
-    group: *const c_char,
-    host: *const c_char,
-    user: *const c_char,
-    domain: *const c_char,
-) -> c_int {
-    in_netgroup(
-        bytes(group),
-        [host, user, domain].map(|it| (!it.is_null()).then(|| bytes(it))),
-    )
-    .into()
-}
+exports! { ruserok ruserok_af iruserok iruserok_af }
 
 fn addresses(host: &[u8]) -> Vec<IpAddr> {
     let found = str::from_utf8(host)
@@ -194,4 +132,35 @@ unsafe extern "C" fn ruserok(
     local_user: *const c_char,
 ) -> c_int {
     ruserok_af(host, superuser, user, local_user, libc::AF_INET as u16)
+}
+
+unsafe extern "C" fn iruserok_af(
+    address: *const u8,
+    superuser: c_int,
+    user: *const c_char,
+    local_user: *const c_char,
+    family: u16,
+) -> c_int {
+    let address = match family.into() {
+        libc::AF_INET => IpAddr::from(*address.cast::<[u8; 4]>()),
+        libc::AF_INET6 => IpAddr::from(*address.cast::<[u8; 16]>()),
+        _ => return -1,
+    };
+    let host = alloc::format!("{address}\0");
+    ruserok_af(host.as_ptr().cast(), superuser, user, local_user, family)
+}
+
+unsafe extern "C" fn iruserok(
+    address: u32,
+    superuser: c_int,
+    user: *const c_char,
+    local_user: *const c_char,
+) -> c_int {
+    iruserok_af(
+        (&raw const address).cast(),
+        superuser,
+        user,
+        local_user,
+        libc::AF_INET as u16,
+    )
 }

@@ -16,9 +16,9 @@ use crate::c_text::bytes;
 use crate::errno::fail;
 
 exports! {
-    utmpname setutent endutent getutent getutid getutline pututline updwtmp
-    utmpxname setutxent endutxent getutxent getutxid getutxline pututxline updwtmpx
-    getutent_r getutid_r getutline_r logwtmp
+    utmpname setutent endutent getutent getutid getutline pututline updwtmp utmpxname setutxent
+    endutxent getutxent getutxid getutxline pututxline updwtmpx getutent_r getutid_r getutline_r
+    logwtmp getutmp getutmpx login logout
 }
 
 use {
@@ -44,6 +44,8 @@ struct Record {
 }
 
 const SIZE: usize = 384;
+const SESSIONS: &CStr = c"/var/run/utmp";
+const HISTORY: &CStr = c"/var/log/wtmp";
 
 // Kinds of record. Those up to `OLD_TIME` are about the system, the rest about a process.
 const RUN_LEVEL: i16 = 1;
@@ -109,7 +111,7 @@ fn open(path: &CStr, flags: OFlags) -> Option<File> {
 
 impl Reader {
     fn open(&self, flags: OFlags) -> Option<File> {
-        open(self.path.as_deref().unwrap_or(c"/var/run/utmp"), flags)
+        open(self.path.as_deref().unwrap_or(SESSIONS), flags)
     }
 
     fn find(&mut self, file: &File, wanted: impl Fn(&Record) -> bool) -> Option<Record> {
@@ -224,7 +226,51 @@ unsafe extern "C" fn logwtmp(line: *const c_char, user: *const c_char, host: *co
     ] {
         libc::strncpy(field.as_mut_ptr().cast(), text, field.len());
     }
+    record.time = now();
+    updwtmp(HISTORY.as_ptr(), &record);
+}
+
+fn now() -> [i32; 2] {
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    record.time = [now.as_secs() as i32, now.subsec_micros() as i32];
-    updwtmp(c"/var/log/wtmp".as_ptr(), &record);
+    [now.as_secs() as i32, now.subsec_micros() as i32]
+}
+
+/// The two structures are the same.
+unsafe extern "C" fn getutmp(from: *const Record, to: *mut Record) {
+    to.copy_from(from, 1);
+}
+
+use getutmp as getutmpx;
+
+/// Records a session of this process on its terminal.
+unsafe extern "C" fn login(record: &Record) {
+    let mut record = Record {
+        kind: USER,
+        pid: libc::getpid(),
+        ..*record
+    };
+    let mut path = [0; 256];
+    let has_terminal = (0..3).any(|fd| libc::ttyname_r(fd, path.as_mut_ptr(), path.len()) == 0);
+    let line = bytes(path.as_ptr())
+        .strip_prefix(b"/dev/")
+        .unwrap_or(b"???");
+    record.line = core::array::from_fn(|index| line.get(index).copied().unwrap_or(0));
+    if has_terminal {
+        utmpname(SESSIONS.as_ptr());
+        pututline(&record);
+        setutent();
+    }
+    updwtmp(HISTORY.as_ptr(), &record);
+}
+
+unsafe extern "C" fn logout(line: *const c_char) -> c_int {
+    let (mut record, mut found) = (Record::from_bytes([0; SIZE]), null_mut());
+    libc::strncpy(record.line.as_mut_ptr().cast(), line, record.line.len());
+    utmpname(SESSIONS.as_ptr());
+    let is_ended = getutline_r(&{ record }, &mut record, &mut found) == 0 && {
+        (record.kind, record.user, record.host, record.time) = (DEAD, [0; 32], [0; 256], now());
+        pututline(&record).is_some()
+    };
+    setutent();
+    is_ended.into()
 }

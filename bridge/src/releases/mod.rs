@@ -13,15 +13,23 @@ mod before_2_34;
 mod char8;
 mod first_fmemopen;
 mod line_speed;
+mod old_headers;
 mod since_2_35;
 mod since_2_38;
 mod since_2_41;
 mod spawn;
 mod stdbit;
+mod xdr;
 
 use super::export::Adapter;
 
-pub(super) use before_2_34::prepare;
+#[cfg(target_env = "musl")]
+pub(super) use since_2_41::pthread_gettid_np;
+
+pub(super) fn prepare() {
+    before_2_34::prepare();
+    old_headers::prepare();
+}
 
 pub(super) const EXPORTS: &[&[Adapter]] = &[
     #[cfg(target_arch = "x86_64")]
@@ -31,6 +39,7 @@ pub(super) const EXPORTS: &[&[Adapter]] = &[
     first_fmemopen::EXPORTS,
     line_speed::EXPORTS,
     line_speed::LATER,
+    old_headers::WITHDRAWN,
     since_2_35::EXPORTS,
     since_2_38::EXPORTS,
     since_2_41::LATER,
@@ -38,4 +47,5 @@ pub(super) const EXPORTS: &[&[Adapter]] = &[
     spawn::EXPORTS,
     spawn::LATER,
     stdbit::EXPORTS,
+    xdr::WITHDRAWN,
 ];

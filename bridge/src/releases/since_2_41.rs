@@ -68,7 +68,7 @@ extern "C" fn memalignment(address: usize) -> usize {
 }
 
 /// Both libcs make a thread's CPU clock from its ID, which neither offers otherwise.
-unsafe extern "C" fn pthread_gettid_np(thread: libc::pthread_t) -> libc::pid_t {
+pub(crate) unsafe extern "C" fn pthread_gettid_np(thread: libc::pthread_t) -> libc::pid_t {
     let mut clock = 0;
     libc::pthread_getcpuclockid(thread, &mut clock);
     match !(clock >> 3) {

@@ -3095,6 +3095,7 @@ table! {
         "__deregister_frame_info_bases" Unwinder,
     }
     aliases {
+        "_IO_vfscanf" old("2.17") = "vfscanf",
         "__acos_finite" old("2.17") = "acos",
         "__acosf_finite" old("2.17") = "acosf",
         "__acosh_finite" old("2.17") = "acosh",

@@ -3111,6 +3111,7 @@ table! {
         "__deregister_frame_info_bases" Unwinder,
     }
     aliases {
+        "_IO_vfscanf" old("2.2.5") = "vfscanf",
         "__acos_finite" old("2.15") = "acos",
         "__acosf128_finite" old("2.26") = "acosf128",
         "__acosf_finite" old("2.15") = "acosf",

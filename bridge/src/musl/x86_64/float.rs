@@ -12,10 +12,9 @@ use crate::c_text::bytes;
 use crate::errno::{errno, set_errno};
 
 exports! {
-    isnanl isinfl finitel __issignalingl j0l j1l jnl y0l y1l ynl cpowl
-    __issignalingf128 __isnanf128 __isinff128 __finitef128 __signbitf128 strtof128 strfromf128
-    feenableexcept fedisableexcept fegetexcept fesetenv feupdateenv feholdexcept
-    strtold strtold_l __strtold_l wcstold
+    isnanl isinfl finitel __issignalingl j0l j1l jnl y0l y1l ynl cpowl __issignalingf128 __isnanf128
+    __isinff128 __finitef128 __signbitf128 strtof128 strfromf128 feenableexcept fedisableexcept
+    fegetexcept fesetenv feupdateenv feholdexcept strtold strtold_l __strtold_l wcstold wcstof128
 }
 
 #[repr(C)]
@@ -154,6 +153,25 @@ unsafe extern "C" fn strtof128(text: *const c_char, end: *mut *mut c_char) -> __
     let number = core::slice::from_raw_parts(text.cast(), stop.offset_from_unsigned(text));
     // SAFETY: both types are 16 bytes, any of which are valid.
     core::mem::transmute::<u128, __m128i>(float128::parse(number))
+}
+
+unsafe extern "C" fn wcstof128(
+    text: *const libc::wchar_t,
+    end: *mut *const libc::wchar_t,
+) -> __m128i {
+    // A number is all ASCII, so each of its wide characters becomes one byte.
+    let ascii = (0..).map_while(|index| {
+        u8::try_from(*text.add(index))
+            .ok()
+            .filter(|&it| matches!(it, 1..0x80))
+    });
+    let (narrow, mut stop): (alloc::vec::Vec<u8>, _) =
+        (ascii.chain([0]).collect(), core::ptr::null_mut());
+    let value = strtof128(narrow.as_ptr().cast(), &mut stop);
+    if !end.is_null() {
+        *end = text.add(stop.addr() - narrow.as_ptr().addr());
+    }
+    value
 }
 
 unsafe extern "C" fn strfromf128(
