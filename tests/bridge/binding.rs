@@ -16,7 +16,6 @@ on_static_hosts!(
     every_name_that_debian_needs_is_bound,
     every_alias_in_the_table_is_bound,
     character_sets_are_converted_as_by_glibc,
-    imports_from_later_glibcs_work,
     a_newer_glibc_is_refused_with_the_symbols_named,
     an_old_abi_with_no_adapter_is_refused,
     exit_runs_handlers_in_glibcs_order,
@@ -157,7 +156,7 @@ fn character_sets_are_converted_as_by_glibc(host: Host) {
 }
 
 /// Builds a `libc.so.6` to link against, with each list of names at its version.
-fn stand_in_libc(scratch: &Scratch, versions: &[(&str, &str)]) -> [&'static str; 2] {
+pub fn stand_in_libc(scratch: &Scratch, versions: &[(&str, &str)]) -> [&'static str; 2] {
     let (mut text, mut script) = (String::new(), String::new());
     for (version, names) in versions {
         text.extend(
@@ -175,32 +174,6 @@ fn stand_in_libc(scratch: &Scratch, versions: &[(&str, &str)]) -> [&'static str;
     ];
     scratch.c("stand-in.so", &text, &flags);
     ["-nostdlib", "stand-in.so"]
-}
-
-fn imports_from_later_glibcs_work(host: Host) {
-    let scratch = Scratch::new();
-    let flags = stand_in_libc(
-        &scratch,
-        &[
-            ("GLIBC_2.2.5", "__errno_location"),
-            (
-                "GLIBC_2.38",
-                "__isoc23_strtol __isoc23_strtoull __isoc23_wcstol __isoc23_sscanf strlcpy strlcat __wcslcat_chk fmod",
-            ),
-            ("GLIBC_2.41", "sched_getattr"),
-            (
-                "GLIBC_2.42",
-                "__inet_ntop_chk __inet_pton_chk cfgetispeed cfgetospeed cfsetispeed cfsetospeed",
-            ),
-            (
-                "GLIBC_2.43",
-                "__memset_explicit_chk free_sized openat2 sqrtf",
-            ),
-        ],
-    );
-    let flags = [&flags[..], &["-fno-builtin", "-fno-stack-protector"]].concat();
-    let library = scratch.compile("main.so", source("later_glibc.c"), &flags);
-    run(&mut host.run_command(&library)).success();
 }
 
 fn a_newer_glibc_is_refused_with_the_symbols_named(host: Host) {
@@ -228,9 +201,9 @@ fn an_old_abi_with_no_adapter_is_refused(host: Host) {
 #[test]
 #[ignore = "needs the musl target; run by scripts/test"]
 fn static_musl_names_a_function_that_it_lacks() {
-    let library = importer(&Scratch::new(), &["malloc", "argp_parse"], &[]);
+    let library = importer(&Scratch::new(), &["malloc", "sprofil"], &[]);
     let message = load(Host::StaticMusl, &library).exited_with(1).stderr;
-    assert!(message.contains("argp_parse"), "{message}");
+    assert!(message.contains("sprofil"), "{message}");
 }
 
 #[test]

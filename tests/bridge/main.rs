@@ -20,6 +20,8 @@ macro_rules! on_static_hosts {
 
 #[cfg(target_arch = "x86_64")]
 mod binding;
+#[cfg(target_arch = "x86_64")]
+mod names;
 
 on_static_hosts!(
     fortified_functions_keep_their_checks,
@@ -59,7 +61,7 @@ fn behaves_as_on_glibc(host: Host, name: &str) -> String {
     // Without builtins, the compiler leaves every call to libc.
     let flags: &[&str] = match name {
         "fortify.c" => &["-O2", "-w", "-D_FORTIFY_SOURCE=2"],
-        _ => &["-O2", "-w", "-fno-builtin", "-lm"],
+        _ => &["-O2", "-w", "-fno-builtin", "-lm", "-lresolv"],
     };
     same_output(
         host,

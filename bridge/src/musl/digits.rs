@@ -80,6 +80,8 @@ impl Digits {
             'e',
         ));
         if count <= 0 {
+            // What is not finite has its point after one digit too.
+            digits.point += c_int::from(!digits.text[0].is_ascii_digit());
             digits.text.clear();
         }
         digits

@@ -1,0 +1,72 @@
+//! The names that a static host's own libc lacks, from glibc's oldest to its newest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use crate::binding::stand_in_libc;
+use crate::common::{Host, Scratch, repository, run};
+use crate::{behaves_as_on_glibc, source};
+
+on_static_hosts!(
+    argp_parses_and_describes_as_glibcs,
+    regular_expressions_match_as_glibcs,
+    spawning_is_glibcs,
+    gnus_lesser_functions_are_glibcs,
+    lesser_network_functions_are_glibcs,
+    withdrawn_names_keep_working,
+    imports_from_later_glibcs_work,
+);
+
+fn argp_parses_and_describes_as_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "argp.c");
+}
+
+fn regular_expressions_match_as_glibcs(host: Host) {
+    let output = behaves_as_on_glibc(host, "regex.c");
+    assert!(output.matches("Success").count() > 1000);
+}
+
+fn spawning_is_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "spawn.c");
+}
+
+fn gnus_lesser_functions_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "gnu_names.c");
+}
+
+fn lesser_network_functions_are_glibcs(host: Host) {
+    let output = behaves_as_on_glibc(host, "network_names.c");
+    assert!(output.contains("files(): signal 0, exit 0"), "{output}");
+}
+
+fn withdrawn_names_keep_working(host: Host) {
+    behaves_as_on_glibc(host, "withdrawn.c");
+}
+
+/// Each symbol of the newest glibc: its name, its version, and whether that is the default one.
+fn newest_glibc() -> BTreeSet<(String, String, bool)> {
+    let text = fs::read_to_string(repository("bridge/tables/glibc/x86_64.txt")).unwrap();
+    let lines = text.lines().filter(|line| !line.starts_with('#'));
+    let symbols = lines.flat_map(|line| line.split(' ').skip(1));
+    symbols
+        .map(|symbol| {
+            let (name, release) = symbol.split_once('@').unwrap();
+            let version = format!("GLIBC_{}", release.trim_matches(['@', '!']));
+            (name.into(), version, release.starts_with('@'))
+        })
+        .collect()
+}
+
+fn imports_from_later_glibcs_work(host: Host) {
+    let mut versions = BTreeMap::<String, Vec<String>>::new();
+    for (name, version, _) in newest_glibc().into_iter().filter(|symbol| symbol.2) {
+        versions.entry(version).or_default().push(name);
+    }
+    let lists: Vec<_> = versions.values().map(|names| names.join(" ")).collect();
+    let versions = versions.keys().zip(&lists);
+    let versions: Vec<_> = versions.map(|(a, b)| (&a[..], &b[..])).collect();
+    let scratch = Scratch::new();
+    let flags = [&stand_in_libc(&scratch, &versions)[..], &["-fno-builtin"]].concat();
+    let library = scratch.compile("main.so", source("later_glibc.c"), &flags);
+    run(&mut host.run_command(&library)).success();
+}
