@@ -5,113 +5,36 @@
 #![cfg(target_arch = "x86_64")]
 
 mod common;
+mod workload;
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 
-use common::{Finished, Host, Scratch, fixture, run};
-
-const JDK: &str = "/usr/lib/jvm/java-17-openjdk-amd64";
-
-fn source(name: &str) -> PathBuf {
-    fixture("workloads").join(name)
-}
-
-/// One run of a workload.
-struct Workload {
-    host: Host,
-    scratch: Scratch,
-}
-
-impl Workload {
-    fn new(host: Host) -> Workload {
-        let scratch = Scratch::new();
-        Workload { host, scratch }
-    }
-
-    /// Runs a build tool in the scratch directory, on a file of the workloads.
-    fn prepare(self, tool: &str, arguments: &[&str], file: &str) -> Workload {
-        let mut tool = Command::new(tool);
-        tool.args(arguments).arg(source(file));
-        run(tool.current_dir(self.scratch.path())).success();
-        self
-    }
-
-    /// Builds `main.so` and returns the command that runs it.
-    fn command(&self, file: &str, flags: &[&str]) -> Command {
-        let library = self.scratch.compile("main.so", source(file), flags);
-        let mut command = self.host.run_command(&library);
-        // Drivers cache compiled kernels under the home directory, and must compile every time.
-        command.env("HOME", self.scratch.path());
-        command.env("XDG_CACHE_HOME", self.scratch.path());
-        command.env("LD_DEBUG", "files");
-        command.env("LD_DEBUG_OUTPUT", self.scratch.join("ld-debug"));
-        command
-    }
-
-    fn answers(&self, file: &str, flags: &[&str], answer: &str) -> Finished {
-        self.check(&mut self.command(file, flags), answer)
-    }
-
-    fn check(&self, command: &mut Command, answer: &str) -> Finished {
-        let finished = run(command).success();
-        assert_eq!(field(&finished, "answer"), answer);
-        match self.host {
-            Host::System | Host::Dynamic => {
-                assert_eq!(field(&finished, "ld.so"), "mapped");
-                let opened = self.opened_by_the_system_loader(field(&finished, "pid"));
-                assert_eq!(opened.is_empty(), self.host == Host::Dynamic, "{opened:#?}");
-            }
-            Host::StaticGlibc | Host::StaticMusl => assert_eq!(field(&finished, "ld.so"), "absent"),
-        }
-        finished
-    }
-
-    /// ld.so's log of the `dlopen` calls that it served, other than glibc's for iconv and NSS.
-    fn opened_by_the_system_loader(&self, pid: &str) -> Vec<String> {
-        let log = fs::read_to_string(self.scratch.join(&format!("ld-debug.{pid}"))).unwrap();
-        let is_foreign = |line: &&str| {
-            let caller = line.split_once("dynamically loaded by");
-            caller.is_some_and(|(_, caller)| !caller.contains("/libc.so.6"))
-        };
-        log.lines().filter(is_foreign).map(str::to_owned).collect()
-    }
-}
-
-/// The value on the output's line `NAME: VALUE`.
-fn field<'a>(finished: &'a Finished, name: &str) -> &'a str {
-    let value = |line: &'a str| line.strip_prefix(name)?.strip_prefix(": ");
-    let found = finished.stdout.lines().find_map(value);
-    found.unwrap_or_else(|| panic!("no line {name:?}: {}", finished.report()))
-}
-
-fn python(host: Host, script: &str) -> Finished {
-    let workload = Workload::new(host);
-    let mut command = workload.command("python.c", &["-l:libpython3.11.so.1.0"]);
-    workload.check(command.arg(source(script)), "the script finished")
-}
+use common::{Host, Scratch, run};
+use workload::{Workload, field, installed, interpreter, python, source};
 
 fn cpython_computes_with_numpy(host: Host) {
-    let finished = python(host, "use_numpy.py");
+    let finished = python(host, "/usr", "use_numpy.py");
     assert_eq!(field(&finished, "sum of squares"), "332833500");
 }
 
 fn cpython_passes_test_ctypes(host: Host) {
-    let finished = python(host, "run_test_ctypes.py");
+    let finished = python(host, "/usr", "run_test_ctypes.py");
     assert_eq!(field(&finished, "test_ctypes"), "passed");
 }
 
 fn jvm_runs_java_that_calls_back(host: Host) {
+    let jdk = installed("/usr/lib/jvm", "java-", "-openjdk-amd64");
+    let jdk = format!("/usr/lib/jvm/{jdk}");
     let flags = [
-        &format!("-I{JDK}/include"),
-        &format!("-I{JDK}/include/linux"),
-        &format!("-L{JDK}/lib/server"),
-        &format!("-Wl,-rpath,{JDK}/lib/server"),
+        &format!("-I{jdk}/include"),
+        &format!("-I{jdk}/include/linux"),
+        &format!("-L{jdk}/lib/server"),
+        &format!("-Wl,-rpath,{jdk}/lib/server"),
         "-ljvm",
     ];
     Workload::new(host)
-        .prepare(&format!("{JDK}/bin/javac"), &["-d", "."], "Work.java")
+        .prepare(&format!("{jdk}/bin/javac"), &["-d", "."], "Work.java")
         .answers("jvm.c", &flags, "999000");
 }
 
@@ -183,13 +106,15 @@ fn lua_requires_a_c_module(host: Host) {
 }
 
 fn perl_loads_xs_modules(host: Host) {
-    let flags = ["-l:libperl.so.5.36"];
+    let flags = interpreter("libperl.so.5");
+    let flags = flags.each_ref().map(String::as_str);
     let finished = Workload::new(host).answers("perl.c", &flags, "the script finished");
     assert_eq!(field(&finished, "md5"), "900150983cd24fb0d6963f7d28e17f72");
 }
 
 fn ruby_loads_extensions(host: Host) {
-    let flags = ["-l:libruby-3.1.so.3.1"];
+    let flags = interpreter("libruby-");
+    let flags = flags.each_ref().map(String::as_str);
     let finished = Workload::new(host).answers("ruby.c", &flags, "the script finished");
     assert!(field(&finished, "sha256").starts_with("ba7816bf8f01cfea"));
 }

@@ -72,6 +72,10 @@ fn build_oracle() -> PathBuf {
 }
 
 fn build_static(libc: &str) -> PathBuf {
+    // scripts/test-distros builds the hosts, and then runs the tests where there is no cargo.
+    if let Some(directory) = std::env::var_os("SOGRAFT_STATIC_HOSTS") {
+        return Path::new(&directory).join(libc);
+    }
     let target = format!("{ARCH}-unknown-linux-{libc}");
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
