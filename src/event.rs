@@ -44,6 +44,17 @@ pub enum Event<'a> {
         /// The library that defines it, or `None` if nothing does.
         provider: Option<&'a [u8]>,
     },
+    /// Nothing defines a function, so its import leads to a stub that aborts with its name.
+    /// [`Event::Bound`] follows.
+    #[non_exhaustive]
+    Stubbed {
+        /// The library that holds the reference.
+        library: &'a [u8],
+        /// The function's name.
+        symbol: &'a [u8],
+        /// The version required.
+        version: Option<&'a [u8]>,
+    },
     /// In a dry run: another library in scope also defines the symbol just bound.
     #[non_exhaustive]
     Shadowed {
@@ -122,7 +133,7 @@ pub enum Rule {
     Cache,
     /// One of the system's library directories.
     Default,
-    /// A part of glibc, from the running libc's directory.
+    /// A part of glibc, from the running libc's directory, or in a static host from the machine's.
     Runtime,
     /// Already loaded by sograft.
     Loaded,

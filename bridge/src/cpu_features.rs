@@ -17,13 +17,11 @@ pub(super) const EXPORTS: &[Adapter] = &[Adapter::new(
     (&raw const LOADER_STATE).cast(),
 )];
 
-/// Reads the machine's ld.so without running it: the link-time address of a symbol, and the first
-/// bytes there if it is code.
-pub type ReadLoader<'a> = &'a dyn Fn(&[u8]) -> Option<(usize, &'a [u8])>;
-
 /// Puts the CPU's features where the machine's glibc looks for them. False if that is not known.
+///
+/// `read` gives the link-time address and the bytes of a symbol in the machine's ld.so.
 #[cfg(target_arch = "x86_64")]
-pub fn describe_cpu(read: ReadLoader<'_>) -> bool {
+pub fn describe_cpu(read: &impl Fn(&[u8]) -> Option<(usize, Vec<u8>)>) -> bool {
     use core::sync::atomic::Ordering::Relaxed;
     use std::arch::is_x86_feature_detected as has;
     // `struct cpu_features`, since glibc 2.33: five words about the model, then for each CPUID leaf
@@ -49,7 +47,7 @@ pub fn describe_cpu(read: ReadLoader<'_>) -> bool {
 
 /// From 2.33 ld.so has a function that only returns the features' address, in one instruction.
 #[cfg(target_arch = "x86_64")]
-fn features_offset(read: ReadLoader<'_>) -> Option<usize> {
+fn features_offset(read: &impl Fn(&[u8]) -> Option<(usize, Vec<u8>)>) -> Option<usize> {
     const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
     let (function, code) = read(b"_dl_x86_get_cpu_features")?;
     // `lea rax, [rip + distance]`, perhaps inside a frame: `push rbp` before it.
@@ -66,6 +64,6 @@ fn features_offset(read: ReadLoader<'_>) -> Option<usize> {
 
 /// The machine's libm chooses no code by the CPU here, so there is nothing to describe.
 #[cfg(not(target_arch = "x86_64"))]
-pub fn describe_cpu(_read: ReadLoader<'_>) -> bool {
+pub fn describe_cpu(_read: &impl Fn(&[u8]) -> Option<(usize, Vec<u8>)>) -> bool {
     true
 }

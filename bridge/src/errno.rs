@@ -2,6 +2,12 @@
 
 use core::ffi::c_int;
 
+/// Where the calling thread's `errno` is.
+pub fn errno_address() -> usize {
+    // SAFETY: it has no precondition.
+    unsafe { libc::__errno_location() }.expose_provenance()
+}
+
 pub(super) fn errno() -> c_int {
     // SAFETY: the pointer is to the calling thread's `errno`.
     unsafe { *libc::__errno_location() }

@@ -50,7 +50,8 @@ mod musl;
 #[cfg(target_env = "gnu")]
 mod static_glibc;
 
-pub use cpu_features::{ReadLoader, describe_cpu};
+pub use cpu_features::describe_cpu;
+pub use errno::errno_address;
 pub use index::{Import, Part, find, names, part_of};
 pub use machine::Machine;
 
@@ -64,30 +65,36 @@ const ADAPTERS: &[&[&[export::Adapter]]] = &[
     musl::EXPORTS,
 ];
 
-/// Whether the bridge stands in for the library with this SONAME.
+/// The libraries that the bridge stands in for. The others that it provides are one of these.
+pub const STAND_INS: &[(&core::ffi::CStr, Part)] = &[
+    (c"libc.so.6", Part::Libc),
+    (c"libm.so.6", Part::Math),
+    (c"libresolv.so.2", Part::Resolver),
+    #[cfg(target_env = "musl")]
+    (c"libc.so", Part::Libc),
+];
+
+/// Which of [`STAND_INS`] serves as the library with this SONAME, if one does.
 ///
 /// `libmvec` and `libBrokenLocale` are parts of glibc too, but load like any other library.
 /// `libnsl` cannot, and is here because old builds list it without importing anything from it.
-pub fn provides(soname: &[u8]) -> bool {
-    let part_of_glibc = matches!(
-        soname,
+pub fn stand_in(soname: &[u8]) -> Option<&'static [u8]> {
+    Some(match soname {
         b"libc.so.6"
-            | b"libm.so.6"
-            | b"libdl.so.2"
-            | b"libpthread.so.0"
-            | b"librt.so.1"
-            | b"libresolv.so.2"
-            | b"libutil.so.1"
-            | b"libanl.so.1"
-            | b"libnsl.so.1"
-            | b"ld-linux-x86-64.so.2"
-            | b"ld-linux-aarch64.so.1"
-    );
-    let musl = matches!(
-        soname,
-        b"libc.so" | b"libc.musl-x86_64.so.1" | b"ld-musl-x86_64.so.1"
-    );
-    part_of_glibc || (cfg!(target_env = "musl") && musl)
+        | b"libdl.so.2"
+        | b"libpthread.so.0"
+        | b"librt.so.1"
+        | b"libutil.so.1"
+        | b"libanl.so.1"
+        | b"libnsl.so.1"
+        | b"ld-linux-x86-64.so.2"
+        | b"ld-linux-aarch64.so.1" => b"libc.so.6",
+        b"libm.so.6" => b"libm.so.6",
+        b"libresolv.so.2" => b"libresolv.so.2",
+        #[cfg(target_env = "musl")]
+        b"libc.so" | b"libc.musl-x86_64.so.1" | b"ld-musl-x86_64.so.1" => b"libc.so",
+        _ => return None,
+    })
 }
 
 /// Gives the bridge's variables their run-time values. Call once, before the first load.

@@ -1,55 +1,52 @@
-//! Opens the modules that static glibc wants for itself: character sets for iconv, NSS services.
+//! Opens the machine's modules for a static host's libc: character sets for iconv, NSS services.
 //!
-//! Its own way maps a second libc and an ld.so, and crashes in a module that uses TLS. These four
-//! functions are all that glibc uses of one member of `libc.a`, so the linker leaves it out.
+//! On musl the bridge asks for them. Static glibc asks by itself: see `static_glibc`.
 
-use super::dlfcn::{by_handle, look_up, open_for};
-use super::services;
+#[cfg(target_env = "gnu")]
+mod static_glibc;
+
+use super::dlfcn::{look_up, open_for};
 use crate::link::Space;
 use crate::loader;
-use core::ffi::{CStr, c_char, c_int};
+use crate::os::{file, path};
+use crate::search::machine;
+use alloc::vec::Vec;
+use core::ffi::c_int;
+use sograft_bridge::Machine;
 
-/// Refers to the functions, so that a linker takes them out of a static library.
+/// `RTLD_LAZY`, and the private flag with which glibc marks an open as its own.
+const FOR_LIBC: c_int = 1 | c_int::MIN;
+
+static MACHINE: Machine = Machine {
+    gconv_directory,
+    open: |name| open(name, FOR_LIBC),
+    find: |handle, name| find(handle, name, None),
+};
+
+/// Lets libc reach the modules from now on.
 #[inline]
-pub fn keep() {
-    core::hint::black_box(__libc_dlopen_mode as *const ());
+pub fn attach() {
+    MACHINE.attach();
+    #[cfg(target_env = "gnu")]
+    static_glibc::keep();
 }
 
-// glibc takes a null result for a missing module and never asks why, so `dlerror` is left alone.
+// libc takes a failure for a missing module and never asks why, so `dlerror` is left alone.
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __libc_dlopen_mode(name: *const c_char, flags: c_int) -> usize {
-    // SAFETY: glibc passes a C string.
-    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+fn open(name: &[u8], flags: c_int) -> Option<usize> {
     // SAFETY: the modules are a part of the machine's libc.
-    let opened = loader::program()
-        .and_then(|program| unsafe { open_for(program, Space::BASE, name, flags) });
-    opened.unwrap_or(0)
+    unsafe { open_for(loader::program().ok()?, Space::BASE, name, flags) }.ok()
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __libc_dlsym(handle: usize, name: *const c_char) -> usize {
-    // SAFETY: glibc passes a C string.
-    unsafe { __libc_dlvsym(handle, name, core::ptr::null()) }
+fn find(handle: usize, name: &[u8], version: Option<&[u8]>) -> Option<usize> {
+    look_up(handle, name, version, loader::program().ok()?.id.0).ok()
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __libc_dlvsym(
-    handle: usize,
-    name: *const c_char,
-    version: *const c_char,
-) -> usize {
-    // SAFETY: glibc passes C strings.
-    let text = |text| unsafe { CStr::from_ptr(text) }.to_bytes();
-    let version = (!version.is_null()).then(|| text(version));
-    let found = loader::program().and_then(|it| look_up(handle, text(name), version, it.id.0));
-    found.unwrap_or(0)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn __libc_dlclose(handle: usize) -> c_int {
-    let id = by_handle(handle).map(|object| object.id);
-    id.and_then(|id| loader::close(id, false, services()))
-        .is_err()
-        .into()
+/// Every distribution has it beside libc, though that may be in `/lib` and this in `/usr/lib`.
+fn gconv_directory() -> Option<Vec<u8>> {
+    let beside = path::join(&machine::glibc_directory()?, b"gconv");
+    let candidates = [[b"/usr", &beside[..]].concat(), beside];
+    candidates
+        .into_iter()
+        .find(|it| file::status_at(it).is_some())
 }

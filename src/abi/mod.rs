@@ -8,7 +8,7 @@ mod defaults;
 mod dladdr;
 mod dlfcn;
 mod dlinfo;
-#[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
+#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
 mod glibc_modules;
 #[cfg(any(not(feature = "std"), target_env = "musl"))]
 mod handlers;
@@ -35,8 +35,8 @@ pub fn services() -> &'static Services {
     process::keep_hooks();
     #[cfg(all(feature = "std", target_feature = "crt-static"))]
     crate::runtime::unwinder::keep();
-    #[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
-    glibc_modules::keep();
+    #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+    glibc_modules::attach();
     &SERVICES
 }
 

@@ -95,6 +95,14 @@ impl Options {
         self.configure(|config| config.stub_missing = stub)
     }
 
+    /// In a static host, fails an open that imports a function which the machine's glibc has and
+    /// the libc bridge lacks. By default that gets a stub, which aborts with its name if called.
+    ///
+    /// [`lazy`](Self::lazy) and [`stub_missing`](Self::stub_missing) still do what they say.
+    pub fn refuse_libc_stubs(self, refuse: bool) -> Self {
+        self.configure(|config| config.refuse_libc_stubs = refuse)
+    }
+
     /// Adds a directory to search before all others, after those added earlier. glibc's own parts
     /// still come from beside the running libc.
     pub fn search_dir(self, directory: impl Name) -> Self {

@@ -77,6 +77,8 @@ pub const UNWINDER: &[u8] = b"libgcc_s.so.1";
 /// The name of the module that the kernel maps into every process. It is in no global scope.
 pub const VDSO: &CStr = c"linux-vdso.so.1";
 
+pub const LIBM: &[u8] = b"libm.so.6";
+
 /// Whether this is the name of a dynamic linker.
 pub fn is_loader(soname: &[u8]) -> bool {
     soname.starts_with(b"ld-linux") || soname.starts_with(b"ld-musl-")
@@ -84,6 +86,12 @@ pub fn is_loader(soname: &[u8]) -> bool {
 
 pub fn is_musl(soname: &[u8]) -> bool {
     soname == b"libc.so" || soname.starts_with(b"libc.musl-")
+}
+
+/// Whether musl's loader takes this for a name of musl itself.
+pub fn is_part_of_musl(name: &[u8]) -> bool {
+    let mut stems = "libc. libpthread. librt. libm. libdl. libutil. libxnet.".split(' ');
+    stems.any(|stem| name.starts_with(stem.as_bytes()))
 }
 
 /// Whether this is a libc or its loader, of which a process cannot take a second.

@@ -59,6 +59,7 @@ pub struct Config {
     pub refuse_text_relocations: bool,
     pub refuse_executable_stack: bool,
     pub stub_missing: bool,
+    pub refuse_libc_stubs: bool,
     pub memory: Option<Arc<dyn Memory>>,
     pub observer: Observer,
 }

@@ -1,6 +1,6 @@
 //! What an object tells the host about itself.
 
-use super::{Export, Kind, Object};
+use super::{Export, Object};
 use crate::host;
 use core::ffi::CStr;
 
@@ -27,7 +27,7 @@ impl Object {
             // GNU ld adds a symbol for each version's own name.
             (symbol.is_defined() && export.version != Some(export.name)).then_some(export)
         });
-        let bridged = (self.kind == Kind::Bridge).then(host::bridge::names);
+        let bridged = self.is_bridge().then(host::bridge::names);
         own.chain(bridged.into_iter().flatten().map(|name| Export {
             name,
             version: None,

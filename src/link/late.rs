@@ -4,7 +4,7 @@ use super::definition::first;
 use super::{DIRECTORY, Definition, Directory, Object, Scope, Services, Space, Value};
 use crate::elf::{Purpose, Query, Relocation};
 use crate::error::{Error, ErrorKind, Result, Text};
-use crate::host::Lease;
+use crate::host::{self, Lease};
 use alloc::{format, sync::Arc};
 use core::sync::atomic::Ordering::SeqCst;
 use object::elf::{DF_SYMBOLIC, STB_WEAK};
@@ -162,7 +162,10 @@ impl<'a> PltSlot<'a> {
 
     /// Fills the slot, and gives its target.
     pub fn bind(&self, address: Option<usize>) -> Result<usize> {
-        let target = address.or(self.is_weak.then_some(0)).ok_or_else(|| {
+        let target = address.or(self.is_weak.then_some(0));
+        // A library that was linked without libm expects its program to have that.
+        let target = target.or_else(|| host::bridge::find_anywhere(&self.query));
+        let target = target.ok_or_else(|| {
             let cause = format!("undefined symbol: {}", Text(self.query.name));
             Error::new(ErrorKind::MissingSymbols, cause)
         })?;

@@ -26,8 +26,8 @@ pub enum Kind {
     Mapped,
     /// Loaded by the system.
     Host(Identity),
-    /// A static host's libc.
-    Bridge,
+    /// A static host's libc, in place of one of the machine's libraries.
+    Bridge(host::bridge::Part),
 }
 
 pub struct Object {
@@ -44,6 +44,8 @@ pub struct Object {
     pub config: Arc<Config>,
     pub link_map: LinkMap,
     pub is_for_musl: bool,
+    /// It is the machine's libm in a static host. The bridge adds the names of later releases.
+    pub is_bridged_libm: bool,
     /// Its own group comes before the global scope.
     pub binds_deep: bool,
     /// Edges that lead to it.
@@ -109,6 +111,7 @@ impl Object {
             paths: Paths::default(),
             config,
             link_map,
+            is_bridged_libm: false,
             binds_deep: false,
             holds: AtomicUsize::new(0),
             thread_holds: AtomicUsize::new(0),
@@ -147,6 +150,22 @@ impl Object {
         self.kind == Kind::Mapped
     }
 
+    pub fn is_bridge(&self) -> bool {
+        matches!(self.kind, Kind::Bridge(_))
+    }
+
+    /// Whether the bridge may answer for it, beyond its own tables.
+    #[inline(always)]
+    fn is_bridged(&self) -> bool {
+        host::HAS_BRIDGE && (self.is_bridge() || self.is_bridged_libm)
+    }
+
+    /// Every name that the bridge may answer for it.
+    pub fn bridged_names(&self) -> impl Iterator<Item = &'static [u8]> {
+        let names = self.is_bridged().then(host::bridge::names);
+        (names.into_iter().flatten()).filter(|name| self.is_bridge() || host::bridge::is_math(name))
+    }
+
     pub fn is_program(&self) -> bool {
         self.path.is_empty()
     }
@@ -155,7 +174,7 @@ impl Object {
     pub fn identity(&self) -> Option<Identity> {
         match self.kind {
             Kind::Host(identity) => Some(identity),
-            Kind::Mapped | Kind::Bridge => None,
+            Kind::Mapped | Kind::Bridge(_) => None,
         }
     }
 
@@ -187,14 +206,18 @@ impl Object {
     pub fn tls_module(&self) -> usize {
         match self.kind {
             Kind::Host(module) => module.tls_module(),
-            _ => self.tls.as_deref().map_or(0, tls::Module::id),
+            // Its variables are the program's.
+            Kind::Bridge(_) => 1,
+            Kind::Mapped => self.tls.as_deref().map_or(0, tls::Module::id),
         }
     }
 
     /// Its TLS block's offset from the thread pointer, if that is the same in all threads.
     pub fn fixed_tls_offset(&self) -> Option<usize> {
         match self.kind {
-            Kind::Host(_) => Some(self.host_tls_offset.load(Relaxed)).filter(|&it| it != 0),
+            Kind::Host(_) | Kind::Bridge(_) => {
+                Some(self.host_tls_offset.load(Relaxed)).filter(|&it| it != 0)
+            }
             _ => self.tls.as_ref()?.fixed_offset(),
         }
     }
@@ -215,27 +238,39 @@ impl Object {
     #[inline(always)]
     pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         // Most objects of a scope are ruled out here, with no call.
-        if !(host::HAS_BRIDGE && self.kind == Kind::Bridge
-            || self.symbols.hash.may_hold(query.hash))
-        {
+        if !(self.is_bridged() || self.symbols.hash.may_hold(query.hash)) {
             return None;
         }
         self.search(query)
     }
 
     fn search<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
-        if host::HAS_BRIDGE && self.kind == Kind::Bridge {
-            let address = host::bridge::find(query)?;
+        let Some(symbol) = self.symbols.find(query) else {
             return Some(Definition {
                 provider: Some(self),
-                ..Definition::at(address)
+                value: self.is_bridged().then(|| self.ask_bridge(query))??,
+                ..Definition::at(0)
             });
-        }
-        let symbol = self.symbols.find(query)?;
+        };
         // A static program that exports its symbols exports its libc's too, with no adapters.
         let is_bridged =
-            host::HAS_BRIDGE && !self.is_mapped() && host::bridge::find(query).is_some();
+            host::HAS_BRIDGE && !self.is_mapped() && host::bridge::find_anywhere(query).is_some();
         (!is_bridged).then(|| self.define(symbol))
+    }
+
+    fn ask_bridge(&self, query: &Query<'_>) -> Option<Value> {
+        let Kind::Bridge(part) = self.kind else {
+            let address = host::bridge::find_anywhere(query);
+            return address
+                .filter(|_| host::bridge::is_math(query.name))
+                .map(Value::Address);
+        };
+        host::bridge::find(part, query)
+            .map(Value::Address)
+            .or_else(|| {
+                let offset = host::bridge::find_thread_local(query)?;
+                Some(Value::Tls(offset.wrapping_sub(self.fixed_tls_offset()?)))
+            })
     }
 
     #[inline]

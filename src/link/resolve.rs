@@ -1,6 +1,7 @@
 //! Finding the definitions that one object's relocations name, during an open.
 
 use super::definition::first;
+use super::machine_libc::MachineLibc;
 use super::object::undefined_symbol;
 use super::{Definition, Id, Linker, Object};
 use crate::elf::{Purpose, Query, Symbol};
@@ -27,6 +28,7 @@ pub struct Resolver<'a> {
     unresolved: BTreeMap<u32, bool>,
     unresolved_bytes: usize,
     looked_up_bytes: usize,
+    machine_libc: MachineLibc,
 }
 
 impl<'a> Resolver<'a> {
@@ -52,6 +54,7 @@ impl<'a> Resolver<'a> {
             unresolved: BTreeMap::new(),
             unresolved_bytes: 0,
             looked_up_bytes: 0,
+            machine_libc: MachineLibc::default(),
         }
     }
 
@@ -137,6 +140,10 @@ impl<'a> Resolver<'a> {
             first(linker.scope.get(start..)?.iter().copied(), query)
         });
         let mut found = (linker.overrides).apply(object, query, found, true, linker.services)?;
+        if found.is_none() && !symbol.is_defined() && symbol.binding() != elf::STB_WEAK {
+            // A library that was linked without libm expects its program to have that.
+            found = host::bridge::find_anywhere(query).map(Definition::at);
+        }
         if let Some(unique) = found.filter(|found| found.is_unique()) {
             found = Some(self.claim_unique(unique, query));
         }
@@ -152,10 +159,12 @@ impl<'a> Resolver<'a> {
             Ok(Some(object.define(symbol)))
         } else if symbol.binding() == elf::STB_WEAK {
             Ok(None)
-        } else if object.config.stub_missing
-            && !is_denied
-            && (query.purpose == Purpose::Call || symbol.kind() == elf::STT_FUNC)
-        {
+        } else if !is_denied && self.may_stub(symbol, query) {
+            linker.observer.emit(|| Event::Stubbed {
+                library: object.label(),
+                symbol: query.name,
+                version: query.version,
+            });
             let name = object.symbols.c_name(symbol).unwrap_or_default();
             Ok(Some(Definition::at((linker.services.stub)(name, object)?)))
         } else {
@@ -169,6 +178,17 @@ impl<'a> Resolver<'a> {
             self.unresolved.insert(index, is_denied);
             Ok(None)
         }
+    }
+
+    /// Whether an import that nothing defines may lead to a function that aborts.
+    #[cold]
+    fn may_stub(&self, symbol: Symbol<'_>, query: &Query<'_>) -> bool {
+        let config = &self.object.config;
+        let is_function = query.purpose == Purpose::Call || symbol.kind() == elf::STT_FUNC;
+        (config.stub_missing && is_function)
+            || (!config.refuse_libc_stubs
+                && config.permits_import(query.name)
+                && self.machine_libc.has_function(self.object, query))
     }
 
     /// Extends the namespace's rule for unique symbols to the objects of this open.
@@ -266,13 +286,11 @@ impl<'a> Resolver<'a> {
         let error = error
             .in_object(self.object.label())
             .with_symbols(queries.iter().map(|query| query.name.to_vec()).collect());
-        let mut versions = queries.iter().filter_map(|query| query.version);
-        if host::HAS_BRIDGE && !denied && versions.any(|version| version.starts_with(b"GLIBC_")) {
-            return Some(error.note(
-                "this program's libc bridge lacks the GLIBC_ ones; \
-                 the library may be built for a newer glibc",
-            ));
-        }
-        Some(error)
+        let mut notes: Vec<_> = (queries.iter().filter(|_| !denied))
+            .filter_map(|query| self.machine_libc.explain(self.object, query))
+            .collect();
+        notes.sort_unstable();
+        notes.dedup();
+        Some(notes.into_iter().fold(error, Error::note))
     }
 }

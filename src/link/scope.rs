@@ -1,9 +1,8 @@
 //! What a handle searches: a library and its dependencies, breadth first. It never changes.
 
 use super::definition::{Sharing, first};
-use super::{DIRECTORY, Definition, Found, Kind, Object, Value};
+use super::{DIRECTORY, Definition, Found, Object, Value};
 use crate::elf::{Purpose, Query};
-use crate::host;
 use crate::index::{Census, NameTable, NameTableBuilder};
 use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
@@ -111,9 +110,7 @@ impl Scope {
     /// Gives `visit` each default definition's name and entry, in the order of lookup.
     fn for_each_export(&self, mut visit: impl FnMut(&[u8], usize) -> Option<()>) -> Option<()> {
         for member in &self.members {
-            if member.kind == Kind::Bridge {
-                host::bridge::names().try_for_each(|name| visit(name, ASK_TABLES))?;
-            }
+            (member.bridged_names()).try_for_each(|name| visit(name, ASK_TABLES))?;
             let (symbols, mut name) = (&member.symbols, member.symbols.names());
             for (_, symbol) in symbols
                 .exports()

@@ -4,9 +4,8 @@
 //! interpose. The filter and those symbols' hashes both come from the GNU hash chains, so such a
 //! relocation is usually bound without a single name being read.
 
-use super::{Kind, Object};
+use super::Object;
 use crate::elf::gnu_hash;
-use crate::host;
 use crate::memory::Scratch;
 use alloc::sync::Arc;
 
@@ -77,14 +76,14 @@ impl Sieve {
     /// `None` if some of the object's names cannot be read.
     fn mark_names(&mut self, object: &Object, mark: u8) -> Option<()> {
         let cells = &mut self.cells[..];
-        let mark_hash = |hash| {
+        let mut mark_hash = |hash| {
             let [first, second] = cells_of(hash, cells.len());
             (cells[first], cells[second]) = (mark, mark);
         };
-        if object.kind == Kind::Bridge {
-            host::bridge::names().map(gnu_hash).for_each(mark_hash);
-            return Some(());
-        }
+        object
+            .bridged_names()
+            .map(gnu_hash)
+            .for_each(&mut mark_hash);
         object.symbols.for_each_hash(mark_hash)
     }
 

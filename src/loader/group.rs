@@ -127,8 +127,8 @@ impl Group {
         }
         let provider = |file| Some(&self.member(*by_name.get(&file)?)?.object);
         let lacking = object.symbols.needs().filter_map(|need| {
-            let provider =
-                provider(need.file).filter(|provider| !provider.symbols.offers(need.version))?;
+            let provider = provider(need.file)
+                .filter(|it| !it.is_bridged_libm && !it.symbols.offers(need.version))?;
             let cause = format!(
                 "it needs version {} of {}, which {} does not define",
                 Text(need.version),

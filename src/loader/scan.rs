@@ -101,7 +101,7 @@ impl Scan {
     }
 
     fn inherit(&mut self, earlier: &Self) {
-        let bridge = earlier.objects.iter().filter(|it| it.kind == Kind::Bridge);
+        let bridge = earlier.objects.iter().filter(|it| it.is_bridge());
         self.objects.extend(bridge.cloned());
         self.libc_directory.clone_from(&earlier.libc_directory);
         self.number = earlier.number + 1;
@@ -118,11 +118,21 @@ impl Scan {
                 .to_vec()
         };
         self.libc_directory = libc.map(directory);
-        if host::HAS_BRIDGE {
-            host::bridge::prepare();
-            let (name, empty) = (c"libc.so.6".into(), Parsed::new(Image::default())?);
-            let bridge = Object::new(Kind::Bridge, name, empty, shared.clone(), &|_| Ok(()))?;
-            self.objects.push(bridge);
+        host::bridge::prepare();
+        let program_tls = self.objects.first().and_then(|it| it.fixed_tls_offset());
+        for &(name, part) in host::bridge::STAND_INS {
+            let (kind, empty) = (Kind::Bridge(part), Parsed::new(Image::default())?);
+            self.objects.push(Object::new(
+                kind,
+                name.into(),
+                empty,
+                shared.clone(),
+                &|object| {
+                    object.is_for_musl = host::is_musl(name.to_bytes());
+                    object.set_host_tls_offset(program_tls);
+                    Ok(())
+                },
+            )?);
         }
         Ok(())
     }
@@ -132,7 +142,9 @@ impl Scan {
             let all = self
                 .objects
                 .iter()
-                .filter(|object| *object.path != *host::VDSO);
+                .filter(|object| *object.path != *host::VDSO)
+                // Of what the bridge stands in for, only libc is in every library's scope.
+                .filter(|object| !object.is_bridge() || host::is_libc(object.name()));
             return all.cloned().collect();
         };
         let by_handle = |&handle: &usize| self.objects.iter().find(|it| it.handle() == handle);

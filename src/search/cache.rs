@@ -76,6 +76,10 @@ impl Cache {
     }
 }
 
+pub fn exists() -> bool {
+    file::status_at(PATH).is_some()
+}
+
 fn number(bytes: &[u8], offset: usize) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize)
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+pub mod machine;
 mod paths;
 mod settings;
 mod source;
@@ -138,6 +139,14 @@ impl Searcher<'_> {
             .find_map(|(directory, rule)| trail.try_directory(directory, *rule));
         if outcome.is_some() || self.settings.only_directories {
             return outcome;
+        }
+        // glibc's distributions have a cache, and musl's have none.
+        if host::IS_MUSL && (requester.is_for_musl || !cache::exists()) {
+            let mut directories = machine::musl_directories().into_iter();
+            let outcome = directories.find_map(|it| trail.try_directory(&it, Rule::Default));
+            if outcome.is_some() {
+                return outcome;
+            }
         }
         let is_default = |path: &[u8]| {
             default_directories().any(|directory| path.starts_with(&path::join(&directory, b"")))

@@ -151,6 +151,8 @@ fn lib(libc_directory: Option<&[u8]>) -> Vec<u8> {
 pub struct Paths {
     pub origin: Origin,
     pub skips_defaults: bool,
+    /// Its searches follow the rules of musl's loader.
+    pub is_for_musl: bool,
     /// Its own `DT_RPATH`, then those of the modules that brought it in.
     rpath: Option<Arc<[Vec<u8>]>>,
     runpath: Option<Vec<Vec<u8>>>,
@@ -180,9 +182,21 @@ impl Paths {
         Ok(Self {
             origin,
             skips_defaults: dynamic.flags_1.contains(DF_1_NODEFLIB),
+            is_for_musl: false,
             rpath,
             runpath,
         })
+    }
+
+    /// Changes to musl's rules, which make no difference between `DT_RPATH` and `DT_RUNPATH`. Both
+    /// come after `LD_LIBRARY_PATH`, and both are inherited.
+    pub fn follow_musl(&mut self, parent: &Paths) -> Result<()> {
+        let all =
+            (self.rpath().chain(self.runpath())).chain(parent.rpath().chain(parent.runpath()));
+        let mut seen = BTreeSet::new();
+        let all = within_limits(all.filter(|&directory| seen.insert(directory)).cloned())?;
+        (self.runpath, self.is_for_musl) = (Some(all), true);
+        Ok(())
     }
 
     /// A `DT_RUNPATH` turns off every `DT_RPATH` for this module, but not for its dependencies.

@@ -25,8 +25,12 @@ on_static_hosts!(
     gdb_stops_in_a_loaded_library,
 );
 
+/// Succeeds only if the bridge serves every import.
 fn load(host: Host, library: &Path) -> Finished {
-    run(host.command().arg("load").arg(library))
+    run(host
+        .command()
+        .args(["load", "--refuse-libc-stubs"])
+        .arg(library))
 }
 
 fn old_versions_keep_their_abi(host: Host) {
@@ -60,7 +64,7 @@ fn vectorised_math_loads_the_systems_libmvec(host: Host) {
 }
 
 /// A library that imports `names` and does nothing else.
-fn importer(scratch: &Scratch, names: &[&str], flags: &[&str]) -> PathBuf {
+pub fn importer(scratch: &Scratch, names: &[&str], flags: &[&str]) -> PathBuf {
     let words: String = names.iter().map(|name| format!(".quad {name}\n")).collect();
     let text = format!(".section .note.GNU-stack, \"\"\n.data\n{words}");
     scratch.compile("importer.so", scratch.write("importer.s", text), flags)

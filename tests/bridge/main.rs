@@ -21,6 +21,10 @@ macro_rules! on_static_hosts {
 #[cfg(target_arch = "x86_64")]
 mod binding;
 #[cfg(target_arch = "x86_64")]
+mod layouts;
+#[cfg(target_arch = "x86_64")]
+mod machine;
+#[cfg(target_arch = "x86_64")]
 mod names;
 
 on_static_hosts!(

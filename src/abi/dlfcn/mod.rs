@@ -8,7 +8,7 @@ mod lookup;
 mod open;
 
 pub use lookup::{by_handle, look_up};
-#[cfg(all(feature = "bridge", target_env = "gnu", target_feature = "crt-static"))]
+#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
 pub use open::open_for;
 #[cfg(feature = "capi")]
 pub use open::open_source;

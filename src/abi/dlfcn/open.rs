@@ -79,7 +79,12 @@ pub unsafe fn open_source(
     }
     // libc's own modules are none of the program's choice.
     let chosen = Defaults::chosen(&caller).filter(|_| !flags.has_private());
-    let Defaults { mut config, mode } = chosen.unwrap_or_else(|| Defaults::inherited(&caller));
+    let Defaults {
+        mut config,
+        mut mode,
+    } = chosen.unwrap_or_else(|| Defaults::inherited(&caller));
+    // musl never unloads, so code built for it may go on using what it has closed.
+    mode.no_delete |= caller.is_for_musl && caller.is_mapped();
     if config.space != space {
         Arc::make_mut(&mut config).space = space;
     }

@@ -124,12 +124,16 @@ pub struct Mode {
     /// Bind a missing function to a stub that aborts with its name
     #[arg(long)]
     stub_missing: bool,
+    /// In a static build, fail where a function of the machine's libc would get such a stub
+    #[arg(long)]
+    refuse_libc_stubs: bool,
 }
 
 impl Mode {
     pub fn options(&self) -> Options {
         let options = self.search.apply(Options::new()).lazy(self.lazy);
-        options.global(self.global).stub_missing(self.stub_missing)
+        let options = options.global(self.global).stub_missing(self.stub_missing);
+        options.refuse_libc_stubs(self.refuse_libc_stubs)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `explain`: why a library will not load, or where a symbol binds.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use crate::args::Explain;
 use crate::inspect::{self, Export};
 use crate::output::{BAD, BOLD, DIM, GOOD, Report};
-use crate::survey::{Binding, Summary, Survey};
+use crate::survey::{Binding, Stub, Summary, Survey};
 use crate::text::Text;
 use crate::{Outcome, file};
 
@@ -15,9 +16,12 @@ pub fn explain(explain: &Explain) -> Outcome {
     let survey = Survey::of(&explain.lib, &explain.search);
     let Some(query) = explain.symbol.as_deref().map(Text::from) else {
         let bound = survey.bindings.iter().filter(|it| it.provider.is_some());
+        // A library may both call a function and take its address.
+        let mut seen = HashSet::new();
         let verdict = Verdict {
             summary: survey.summary(),
             symbols_bound: bound.count(),
+            stubs: survey.stubs.iter().filter(|&it| seen.insert(it)).collect(),
         };
         verdict.print(explain.json)?;
         return Ok((!verdict.summary.loads).into());
@@ -36,11 +40,18 @@ pub fn explain(explain: &Explain) -> Outcome {
     Ok(references.any(|it| it.binding.provider.is_none()).into())
 }
 
+/// What follows a symbol's name.
+fn suffix(version: Option<&Text>) -> String {
+    version.map(|name| format!("@{name}")).unwrap_or_default()
+}
+
 #[derive(Serialize)]
 struct Verdict<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     symbols_bound: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stubs: Vec<&'a Stub>,
 }
 
 impl Report for Verdict<'_> {
@@ -53,7 +64,18 @@ impl Report for Verdict<'_> {
                 "{GOOD}{library} will load{GOOD:#}; libraries: {files}, symbols bound: {}",
                 self.symbols_bound
             ),
+        }?;
+        if !self.stubs.is_empty() {
+            writeln!(
+                out,
+                "this program's libc lacks these functions, which abort if called:"
+            )?;
         }
+        for stub in &self.stubs {
+            let (name, version) = (&stub.name, suffix(stub.version.as_ref()));
+            writeln!(out, "  {BOLD}{name}{version}{BOLD:#} in {}", stub.library)?;
+        }
+        Ok(())
     }
 }
 
@@ -110,8 +132,7 @@ impl Report for Uses<'_> {
         for Reference { binding, demangled } in &self.references {
             let library = &binding.library;
             let symbol = demangled.as_ref().unwrap_or(&binding.name);
-            let version = binding.version.as_ref().map(|name| format!("@{name}"));
-            let version = version.unwrap_or_default();
+            let version = suffix(binding.version.as_ref());
             writeln!(out, "{library} uses {BOLD}{symbol}{version}{BOLD:#}")?;
             match &binding.provider {
                 Some(provider) => writeln!(out, "  {GOOD}binds to{GOOD:#} {provider}")?,

@@ -20,6 +20,7 @@ pub struct Survey {
     /// The request, then each `DT_NEEDED` entry, breadth first.
     pub edges: Vec<Edge>,
     pub bindings: Vec<Binding>,
+    pub stubs: Vec<Stub>,
     error: Option<sograft::Error>,
     /// The files passed over since the last edge.
     rejected: Vec<Rejected>,
@@ -89,6 +90,14 @@ pub struct Binding {
     pub version: Option<Text>,
     pub provider: Option<Text>,
     pub shadows: Vec<Text>,
+}
+
+/// An import of a function that aborts if it is called.
+#[derive(Serialize, PartialEq, Eq, Hash)]
+pub struct Stub {
+    pub library: Text,
+    pub name: Text,
+    pub version: Option<Text>,
 }
 
 impl Survey {
@@ -170,6 +179,16 @@ impl Survey {
                 version: version.map(Text::from),
                 provider: provider.map(Text::from),
                 shadows: Vec::new(),
+            }),
+            Event::Stubbed {
+                library,
+                symbol,
+                version,
+                ..
+            } => self.stubs.push(Stub {
+                library: library.into(),
+                name: symbol.into(),
+                version: version.map(Text::from),
             }),
             Event::Shadowed {
                 library,

@@ -7,7 +7,7 @@ use crate::host;
 use crate::image::{Image, Parsed};
 use crate::link::{Config, Kind, Object};
 use crate::os::{file, path};
-use crate::search::{Input, Origin, Paths};
+use crate::search::{Input, Origin, Paths, machine};
 use alloc::{ffi::CString, sync::Arc};
 use core::sync::atomic::AtomicUsize;
 use object::elf;
@@ -47,6 +47,14 @@ impl Mapper<'_> {
                 parent,
                 self.searcher.libc_directory,
             )?;
+            if host::IS_MUSL && object.is_for_musl {
+                object.paths.follow_musl(parent)?;
+                // musl never unloads, so its distributions do not mark the libraries that must stay.
+                if input.id.is_some() && machine::is_installed_for_musl(&input.path) {
+                    object.dynamic.flags_1 |= elf::DF_1_NODELETE;
+                }
+            }
+            object.is_bridged_libm = host::HAS_BRIDGE && is_runtime && object.name() == host::LIBM;
             object.binds_deep = mode.deep_bind && !is_runtime;
             // A policy on imports has to be enforced before any code runs.
             if mode.lazy

@@ -1,10 +1,11 @@
 //! From a name to an object: one that is loaded, one of the host's, or a new one.
 
+use super::runtime::no_libc;
 use super::{Chosen, Mapper, Want, presence};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Phase, Rule};
 use crate::host;
-use crate::link::{Kind, Object};
+use crate::link::Object;
 use crate::loader::graph::Key;
 use crate::os::file;
 use crate::search::{Contents, Input};
@@ -57,12 +58,16 @@ impl Mapper<'_> {
     fn choose_by_name(&mut self, want: Want<'_>, name: &[u8], is_trusted: bool) -> Result<Chosen> {
         let settings = &self.request.config.search;
         let is_path = name.contains(&b'/');
+        let name = match want.by.paths.is_for_musl && !is_path && host::is_part_of_musl(name) {
+            true => b"libc.so",
+            false => name,
+        };
         let key = Key::of_request(name);
         let known = self.known(key.clone()).or_else(|| {
             // A supplied library goes by its name as given.
             is_path.then(|| self.known(Key::Name(name.to_vec())))?
         });
-        if let Some(chosen) = known.or_else(|| self.runtime_for(name)) {
+        if let Some(chosen) = known.or_else(|| self.runtime_for(want, name)) {
             return Ok(chosen);
         }
         let chosen = match settings
@@ -74,8 +79,10 @@ impl Mapper<'_> {
                 Some(contents) => self.take_supplied(want, contents, &source.name)?,
                 None => self.search(want, &source.name)?,
             },
-            None if !host::IS_DYNAMIC && (host::is_libc(name) || host::is_musl(name)) => {
-                return Err(no_libc());
+            None if !host::IS_DYNAMIC && (host::is_libc(name) || host::is_musl(name))
+                || want.parent.is_some() && host::is_musl(name) =>
+            {
+                return Err(no_libc(name));
             }
             None if is_path && !is_trusted && !settings.admits(name) => {
                 return Err(Error::new(
@@ -145,11 +152,11 @@ impl Mapper<'_> {
                 *count = object.image.layout.segments.len();
                 Ok(object)
             })?;
-        if let Some(chosen) = self.runtime_for(object.name()) {
+        if let Some(chosen) = self.runtime_for(want, object.name()) {
             return Ok(chosen);
         }
         if host::is_libc(object.name()) {
-            return Err(no_libc().in_object(&input.path));
+            return Err(no_libc(object.name()).in_object(&input.path));
         }
         let keys = [
             if object.image.holds_file() {
@@ -165,7 +172,7 @@ impl Mapper<'_> {
         Ok((object, input.rule))
     }
 
-    fn known(&self, key: Key) -> Option<Chosen> {
+    pub(super) fn known(&self, key: Key) -> Option<Chosen> {
         let space = self.request.config.space;
         let id = self
             .graph
@@ -181,22 +188,8 @@ impl Mapper<'_> {
         Some((object.clone(), presence(object)))
     }
 
-    fn remember(&mut self, object: &Object, key: Key) {
+    pub(super) fn remember(&mut self, object: &Object, key: Key) {
         self.group.keys.insert(object.space(), key, object.id);
-    }
-
-    /// What stands for a library that a process can have only once, wherever its file is.
-    fn runtime_for(&self, soname: &[u8]) -> Option<Chosen> {
-        if host::bridge::provides(soname) {
-            return self
-                .graph
-                .host()
-                .iter()
-                .find(|object| object.kind == Kind::Bridge)
-                .map(|bridge| (bridge.clone(), Rule::Bridge));
-        }
-        (host::is_libc(soname) || soname == host::UNWINDER)
-            .then(|| self.known(Key::Name(soname.to_vec())))?
     }
 
     /// The host's module from the same file. Equal headers single it out before any `stat`.
@@ -215,19 +208,4 @@ impl Mapper<'_> {
             .find(|object| is_same(object))
             .map(|object| (object.clone(), Rule::Host))
     }
-}
-
-fn no_libc() -> Error {
-    let advice = match cfg!(feature = "std") {
-        true if host::HAS_BRIDGE || host::IS_DYNAMIC => {
-            "use a build of the library for this program's libc"
-        }
-        true => "build this static program with sograft's `bridge` feature",
-        false => "link the plugin with -nostdlib, and supply its imports",
-    };
-    Error::new(
-        ErrorKind::Unsupported,
-        "a process cannot load a second C library",
-    )
-    .note(advice)
 }

@@ -3,6 +3,7 @@
 mod admit;
 mod choose;
 mod policy;
+mod runtime;
 
 use super::graph::{Edge, Graph};
 use super::group::Group;
@@ -186,6 +187,6 @@ fn presence(object: &Object) -> Rule {
     match object.kind {
         Kind::Mapped => Rule::Loaded,
         Kind::Host(_) => Rule::Host,
-        Kind::Bridge => Rule::Bridge,
+        Kind::Bridge(_) => Rule::Bridge,
     }
 }

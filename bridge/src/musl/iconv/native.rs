@@ -68,9 +68,20 @@ impl Native {
                 ..Progress::default()
             };
         }
-        let mut done = self.call(input, &mut []);
-        if done.read == 0 && done.stop == Stop::Full {
-            done = self.call(input, &mut output[..WIDE]);
+        let mut tries = (1..=input.len()).map(|len| self.call(&input[..len], output));
+        let Some(mut done) = tries.find(|it| it.stop != Stop::Incomplete) else {
+            let stop = if input.is_empty() {
+                Stop::Done
+            } else {
+                Stop::Incomplete
+            };
+            return Progress {
+                stop,
+                ..Progress::default()
+            };
+        };
+        if done.stop == Stop::Done && done.read < input.len() {
+            done.stop = Stop::Full;
         }
         if done.stop == Stop::Illegal && skips_invalid {
             (done.read, done.inexact, done.stop) = (done.read + 1, 1, Stop::Full);

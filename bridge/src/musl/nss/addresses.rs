@@ -16,7 +16,7 @@ use libc::{
 
 use super::super::c::__h_errno_location;
 use super::super::database::Shared;
-use super::hosts::{self, ByName, INTERNAL, NO_DATA, TRY_AGAIN, address_in, family_of};
+use super::hosts::{self, INTERNAL, NO_DATA, TRY_AGAIN, address_in, family_of};
 use super::switch::{self, Service, Status};
 use crate::c_text::bytes;
 use crate::errno::errno;
@@ -52,6 +52,19 @@ type AllByName = unsafe extern "C" fn(
     error: *mut c_int,
     h_errno: *mut c_int,
     time_to_live: *mut i32,
+) -> c_int;
+
+/// A module's `gethostbyname3_r`. Its `gethostbyname2_r` ignores the last two arguments.
+type OneByName = unsafe extern "C" fn(
+    name: *const c_char,
+    family: c_int,
+    entry: *mut hostent,
+    buffer: *mut c_char,
+    size: usize,
+    error: *mut c_int,
+    h_errno: *mut c_int,
+    time_to_live: *mut i32,
+    canonical_name: *mut *const c_char,
 ) -> c_int;
 
 /// Calls a module with ever more of `buffer` until its answer fits.
@@ -98,14 +111,26 @@ impl Host {
         name: *const c_char,
         family: c_int,
     ) -> Option<Status> {
-        let function: ByName = service.function("gethostbyname2_r")?;
+        let function: OneByName = (service.function("gethostbyname3_r"))
+            .or_else(|| service.function("gethostbyname2_r"))?;
+        let mut canonical_name = null();
         let (error, h_errno) = (libc::__errno_location(), __h_errno_location());
         let (mut storage, mut entry) = (Vec::new(), core::mem::zeroed::<hostent>());
         let status = with_room(&mut storage, |buffer, size| {
-            function(name, family, &mut entry, buffer, size, error, h_errno)
+            function(
+                name,
+                family,
+                &mut entry,
+                buffer,
+                size,
+                error,
+                h_errno,
+                null_mut(),
+                &mut canonical_name,
+            )
         });
         if status == Status::Success {
-            self.keep_first_name(entry.h_name);
+            self.keep_first_name(canonical_name);
             let list = (0..).map(|index| *entry.h_addr_list.add(index));
             for address in list.take_while(|address| !address.is_null()) {
                 let address = slice::from_raw_parts(address.cast(), entry.h_length as usize);

@@ -148,7 +148,7 @@ impl Answer<hostent> {
 }
 
 /// A module's `gethostbyname2_r`.
-pub(super) type ByName = unsafe extern "C" fn(
+type ByName = unsafe extern "C" fn(
     name: *const c_char,
     family: c_int,
     entry: *mut hostent,

@@ -1,0 +1,100 @@
+//! What the machine's own glibc exports, for a static host whose bridge lacks a name.
+//!
+//! Its files are only read. A second libc cannot run in the process.
+
+use super::Object;
+use crate::elf::{Purpose, Query, Symbols};
+use crate::host;
+use crate::image::{Image, Parsed, Use};
+use crate::search::machine;
+use alloc::vec::Vec;
+use core::cell::OnceCell;
+use object::elf::{STT_FUNC, STT_GNU_IFUNC};
+
+/// One of glibc's libraries.
+pub struct Exports {
+    symbols: Symbols,
+    image: Image,
+}
+
+impl Exports {
+    pub fn read(soname: &[u8]) -> Option<Self> {
+        // A view costs less than a copy, and the whole machine relies on this file staying whole.
+        let image = Image::map(&machine::glibc_part(soname)?, None, Use::Running).ok()?;
+        let Parsed {
+            image,
+            dynamic,
+            symbols,
+            ..
+        } = Parsed::new(image).ok()?;
+        // A musl distribution may have something else under glibc's file names.
+        (dynamic.soname.as_deref() == Some(soname)).then_some(Self { symbols, image })
+    }
+
+    /// A symbol's link-time address, and what the file has there.
+    pub fn contents(&self, name: &[u8]) -> Option<(usize, Vec<u8>)> {
+        let symbol = self
+            .symbols
+            .find(&Query::new(name, None, Purpose::Lookup))?;
+        let span = crate::elf::Span {
+            start: symbol.value(),
+            size: symbol.size(),
+        };
+        Some((span.start.0, self.image.read(span, "a symbol").ok()?))
+    }
+}
+
+/// The parts of glibc that the system's loader would search for one library's imports.
+#[derive(Default)]
+pub struct MachineLibc(OnceCell<Vec<Exports>>);
+
+impl MachineLibc {
+    fn parts(&self, importer: &Object) -> &[Exports] {
+        self.0.get_or_init(|| {
+            let needed = importer.dynamic.dependencies.iter().map(|it| &*it.name);
+            let mut names: Vec<&[u8]> = needed.chain([&b"libc.so.6"[..]]).collect();
+            names.retain(|name| host::bridge::stand_in(name).is_some());
+            names.sort_unstable();
+            names.dedup();
+            names.into_iter().filter_map(Exports::read).collect()
+        })
+    }
+
+    /// Whether the system's loader would have bound this import to a public function. A user of
+    /// glibc's private ones is a part of glibc, and certain to call them.
+    pub fn has_function(&self, importer: &Object, query: &Query<'_>) -> bool {
+        let is_public = query.version.is_none_or(|it| it.starts_with(b"GLIBC_2"));
+        host::HAS_BRIDGE
+            && is_public
+            && !importer.is_for_musl
+            && (self.parts(importer).iter())
+                .find_map(|part| part.symbols.find(query))
+                .is_some_and(|symbol| matches!(symbol.kind(), STT_FUNC | STT_GNU_IFUNC))
+    }
+
+    /// Why an import was not bound, if it is one of glibc's.
+    pub fn explain(&self, importer: &Object, query: &Query<'_>) -> Option<&'static str> {
+        if !host::HAS_BRIDGE || importer.is_for_musl {
+            return None;
+        }
+        let parts = self.parts(importer);
+        if importer.config.refuse_libc_stubs && self.has_function(importer, query) {
+            return Some(
+                "this program's libc bridge lacks some functions, and the host refuses stubs",
+            );
+        }
+        if parts.iter().any(|part| part.symbols.find(query).is_some()) {
+            return Some(
+                "this machine's glibc has some of them, but this program's libc bridge does not",
+            );
+        }
+        let version = query.version.filter(|it| it.starts_with(b"GLIBC_"))?;
+        Some(if parts.is_empty() {
+            "this program's libc bridge lacks the GLIBC_ ones, and this machine has no glibc"
+        } else if parts.iter().any(|part| part.symbols.offers(version)) {
+            "neither this program's libc bridge nor this machine's glibc has the GLIBC_ ones"
+        } else {
+            "the library is built for a newer glibc than this machine has"
+        })
+    }
+}
