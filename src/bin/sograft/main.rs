@@ -34,10 +34,15 @@ use args::Verb;
 /// The exit status of a verb, or the message with which it fails.
 type Outcome = Result<c_int, Box<dyn std::error::Error>>;
 
+/// A guest's `pthread_exit` unwinds through this function.
 #[allow(unsafe_code)]
 #[cfg_attr(not(test), unsafe(no_mangle))]
 #[cfg_attr(test, allow(dead_code))]
-unsafe extern "C" fn main(argc: c_int, argv: *mut *mut c_char, envp: *mut *mut c_char) -> c_int {
+unsafe extern "C-unwind" fn main(
+    argc: c_int,
+    argv: *mut *mut c_char,
+    envp: *mut *mut c_char,
+) -> c_int {
     // SAFETY: the C runtime passes `argc` strings. They are copied before a guest can write them.
     let verb = Verb::parse_from(unsafe {
         let words = std::slice::from_raw_parts(argv, argc as usize).iter();

@@ -31,7 +31,8 @@ pub unsafe fn run(run: &Run, argv: Strings, envp: Strings) -> Outcome {
     let library = ManuallyDrop::new(open(&run.mode.options(), &run.words[0])?);
     // SAFETY: this is C's signature of `main`, and the caller vouches for the arguments.
     unsafe {
-        let main = library.sym::<unsafe extern "C" fn(c_int, Strings, Strings) -> c_int>("main")?;
+        let main =
+            library.sym::<unsafe extern "C-unwind" fn(c_int, Strings, Strings) -> c_int>("main")?;
         Ok(main(run.words.len() as c_int, argv, envp))
     }
 }
