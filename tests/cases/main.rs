@@ -69,3 +69,4 @@ macro_rules! cases {
 }
 
 mod basics;
+mod libc;

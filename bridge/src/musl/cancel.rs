@@ -4,15 +4,18 @@
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
-use core::ptr::null_mut;
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::points::saved_stack_pointer;
+use super::jump::Registers;
+use super::points::{install_handler, program_counter};
+use super::thread::Thread;
 use crate::abort::fatal;
 
 exports! {
     __pthread_register_cancel __pthread_unregister_cancel __pthread_register_cancel_defer
     __pthread_unregister_cancel_restore __pthread_unwind_next __pthread_cleanup_routine
-    pthread_exit thrd_exit longjmp _longjmp siglongjmp __longjmp_chk
+    pthread_exit thrd_exit pthread_cancel pthread_setcancelstate pthread_setcanceltype
 }
 
 /// musl's `struct __ptcb`.
@@ -27,7 +30,8 @@ pub(super) struct Handler {
 /// that belong to libc.
 #[repr(C)]
 struct UnwindBuffer {
-    jump: [usize; 9],
+    registers: Registers,
+    _mask_was_saved: c_int,
     handler: Handler,
     cancel_type: c_int,
 }
@@ -45,10 +49,10 @@ type Stop = unsafe extern "C" fn(c_int, c_int, u64, *mut Exception, *mut c_void)
 unsafe extern "C" {
     pub(super) fn _pthread_cleanup_push(handler: *mut Handler, function: usize, argument: usize);
     pub(super) fn _pthread_cleanup_pop(handler: *mut Handler, run: c_int);
-    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
-    fn pthread_setcanceltype(kind: c_int, old: *mut c_int) -> c_int;
-    #[link_name = "longjmp"]
-    fn musl_longjmp(buffer: *const usize, value: c_int) -> !;
+    // The instructions of a system call that has not yet had any effect, and their way out.
+    static __cp_begin: u8;
+    static __cp_end: u8;
+    static __cp_cancel: u8;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
 
@@ -58,7 +62,9 @@ unsafe extern "C-unwind" {
 
 const CANCELED: isize = -1;
 const CANCEL_DEFERRED: c_int = 0;
-const CANCEL_DISABLE: c_int = 1;
+const CANCEL_ENABLE: u8 = 0;
+const CANCEL_DISABLE: u8 = 1;
+const SIGCANCEL: c_int = 33;
 const UA_END_OF_STACK: c_int = 16;
 
 std::thread_local! {
@@ -68,36 +74,81 @@ std::thread_local! {
         const { UnsafeCell::new(MaybeUninit::uninit()) };
 }
 
-/// The innermost handler. musl has no getter, but shows it to the next one pushed.
-unsafe fn innermost() -> *mut Handler {
-    let mut probe = Handler {
-        function: 0,
-        argument: 0,
-        next: null_mut(),
+/// Checks that [`Thread`] is this musl's record, from its first field in use to its last.
+pub(super) fn prepare() {
+    let (thread, mut probe) = (Thread::current(), MaybeUninit::uninit());
+    // SAFETY: the probe leaves the chain at once, without being run.
+    let is_known = unsafe {
+        _pthread_cleanup_push(probe.as_mut_ptr(), 0, 0);
+        let seen = thread.innermost_handler.get();
+        _pthread_cleanup_pop(probe.as_mut_ptr(), 0);
+        seen == probe.as_mut_ptr() && thread.id.load(Relaxed) == libc::gettid()
     };
-    extern "C" fn nothing() {}
-    // SAFETY: the probe leaves the chain before its frame ends.
-    _pthread_cleanup_push(&mut probe, nothing as *const () as usize, 0);
-    _pthread_cleanup_pop(&mut probe, 0);
-    probe.next
+    if !is_known {
+        fatal("sograft: this musl's threads have a layout that the libc bridge does not know\n")
+    }
+}
+
+/// Runs `work` and then `undo`, also if `work` throws or its thread is cancelled. A destructor
+/// alone would not do: with `panic = "abort"` a cancelled thread runs none of Rust's.
+pub(super) fn finally<T, F: Fn()>(undo: F, work: impl FnOnce() -> T) -> T {
+    unsafe extern "C" fn call<F: Fn()>(undo: &F) {
+        undo()
+    }
+    struct Pop<'a, F: Fn()>(*mut Handler, &'a F);
+    impl<F: Fn()> Drop for Pop<'_, F> {
+        fn drop(&mut self) {
+            let innermost = &Thread::current().innermost_handler;
+            // musl has run the handler already if frames without unwind tables came between.
+            if innermost.get() == self.0 {
+                // SAFETY: the handler is in the frame of `finally`, as is this value.
+                innermost.set(unsafe { (*self.0).next });
+                (self.1)();
+            }
+        }
+    }
+    let innermost = &Thread::current().innermost_handler;
+    let mut handler = Handler {
+        function: call::<F> as *const () as usize,
+        argument: (&raw const undo).addr(),
+        next: innermost.get(),
+    };
+    let pop = Pop(&raw mut handler, &undo);
+    innermost.set(pop.0);
+    work()
+}
+
+/// Runs `work`, in which a request to cancel the thread waits.
+pub(super) fn uncancellable<T>(work: impl FnOnce() -> T) -> T {
+    let state = &Thread::current().cancel_state;
+    let before = state.swap(CANCEL_DISABLE, Relaxed);
+    let result = work();
+    state.store(before, Relaxed);
+    result
 }
 
 /// Takes off the chain every handler in the frames deeper than `stack`.
 ///
 /// # Safety
 /// Those frames are about to be left, and have not been overwritten yet.
-unsafe fn leave_frames_below(stack: usize, run: bool) {
-    while (1..stack).contains(&innermost().addr()) {
-        _pthread_cleanup_pop(innermost(), run.into());
+pub(super) unsafe fn leave_frames_below(stack: usize, run: bool) {
+    let thread = Thread::current();
+    // A signal stack that lies above the thread's own still holds the deepest frames.
+    let height = |address: usize| address.wrapping_sub(thread.stack_top);
+    loop {
+        let handler = thread.innermost_handler.get();
+        if handler.is_null() || height(handler.addr()) >= height(stack) {
+            return;
+        }
+        _pthread_cleanup_pop(handler, run.into());
     }
 }
 
 unsafe extern "C" fn __pthread_register_cancel(buffer: *mut UnwindBuffer) {
-    unsafe extern "C" fn resume(buffer: *const usize) {
-        musl_longjmp(buffer, 1)
+    unsafe extern "C" fn resume(registers: &Registers) {
+        registers.resume(1)
     }
-    // SAFETY: the handler lies in the words that glibc reserves. The buffer was filled by musl's
-    // `sigsetjmp` with no mask, which writes only the eight words that its `longjmp` reads.
+    // SAFETY: the handler lies in the words that glibc reserves.
     _pthread_cleanup_push(
         &raw mut (*buffer).handler,
         resume as *const () as usize,
@@ -110,13 +161,13 @@ unsafe extern "C" fn __pthread_unregister_cancel(buffer: *mut UnwindBuffer) {
 }
 
 unsafe extern "C" fn __pthread_register_cancel_defer(buffer: *mut UnwindBuffer) {
-    pthread_setcanceltype(CANCEL_DEFERRED, &raw mut (*buffer).cancel_type);
+    pthread_setcanceltype(CANCEL_DEFERRED, Some(&mut (*buffer).cancel_type));
     __pthread_register_cancel(buffer);
 }
 
-unsafe extern "C" fn __pthread_unregister_cancel_restore(buffer: *mut UnwindBuffer) {
+unsafe extern "C-unwind" fn __pthread_unregister_cancel_restore(buffer: *mut UnwindBuffer) {
     __pthread_unregister_cancel(buffer);
-    pthread_setcanceltype((*buffer).cancel_type, null_mut());
+    pthread_setcanceltype((*buffer).cancel_type, None);
 }
 
 /// `struct __pthread_cleanup_frame`, which C built with `-fexceptions` uses.
@@ -155,7 +206,9 @@ pub(super) unsafe extern "C-unwind" fn __pthread_unwind_next() -> ! {
     unsafe fn finish() -> ! {
         libc::pthread_exit(RESULT.get() as *mut c_void)
     }
-    pthread_setcancelstate(CANCEL_DISABLE, null_mut());
+    Thread::current()
+        .cancel_state
+        .store(CANCEL_DISABLE, Relaxed);
     let exception = EXCEPTION.with(UnsafeCell::get).cast::<Exception>();
     // SAFETY: the storage is this thread's, and an earlier unwinding that used it has been given
     // up.
@@ -177,26 +230,67 @@ unsafe extern "C-unwind" fn thrd_exit(result: c_int) -> ! {
     pthread_exit(result as isize)
 }
 
-/// A signal handler may jump out of a cancellation point, whose handler must not stay on the chain.
-/// musl's `sigsetjmp` restores the signal mask itself, so one function serves all three names.
-unsafe extern "C" fn longjmp(buffer: *const usize, value: c_int) -> ! {
-    leave_frames_below(saved_stack_pointer(buffer), false);
-    musl_longjmp(buffer, value)
+/// Ends the thread if it has been cancelled and lets that happen at any moment.
+unsafe fn act_if_asynchronous(thread: &Thread) {
+    if thread.is_cancelled.load(SeqCst) != 0
+        && thread.cancel_type.load(Relaxed) != 0
+        && thread.cancel_state.load(Relaxed) == CANCEL_ENABLE
+    {
+        pthread_exit(CANCELED)
+    }
 }
 
-use {longjmp as _longjmp, longjmp as siglongjmp};
-
-/// Refuses a jump to a frame that has returned, which is one deeper than ours, unless the jump
-/// leaves the alternate signal stack.
-unsafe extern "C" fn __longjmp_chk(buffer: *const usize, value: c_int) -> ! {
-    let target = saved_stack_pointer(buffer);
-    let mut alternate: libc::stack_t = core::mem::zeroed();
-    if target < (&raw const alternate).addr() && libc::sigaltstack(null_mut(), &mut alternate) == 0
-    {
-        let within = target.wrapping_sub(alternate.ss_sp.addr()) < alternate.ss_size;
-        if alternate.ss_flags & libc::SS_ONSTACK == 0 || within {
-            fatal("*** longjmp causes uninitialized stack frame ***: terminated\n")
-        }
+/// Changes the state or the type, each of which is 0 or 1.
+unsafe fn change(setting: &AtomicU8, new: c_int, old: Option<&mut c_int>) -> c_int {
+    let Ok(new @ ..=1) = u8::try_from(new) else {
+        return libc::EINVAL;
+    };
+    let before = setting.swap(new, SeqCst);
+    if let Some(old) = old {
+        *old = before.into();
     }
-    longjmp(buffer, value)
+    act_if_asynchronous(Thread::current());
+    0
+}
+
+unsafe extern "C-unwind" fn pthread_setcancelstate(new: c_int, old: Option<&mut c_int>) -> c_int {
+    change(&Thread::current().cancel_state, new, old)
+}
+
+unsafe extern "C-unwind" fn pthread_setcanceltype(new: c_int, old: Option<&mut c_int>) -> c_int {
+    change(&Thread::current().cancel_type, new, old)
+}
+
+unsafe extern "C-unwind" fn pthread_cancel(thread: *const Thread) -> c_int {
+    // Each time, because the host's first call of musl's function installs musl's handler.
+    install_handler(SIGCANCEL, on_cancel_signal as *const () as usize);
+    (*thread).is_cancelled.store(1, SeqCst);
+    if core::ptr::eq(thread, Thread::current()) {
+        act_if_asynchronous(&*thread);
+        return 0;
+    }
+    libc::pthread_kill(thread as libc::pthread_t, SIGCANCEL)
+}
+
+/// Unlike musl's handler, this one unwinds a thread that is cancelled asynchronously.
+unsafe extern "C-unwind" fn on_cancel_signal(_: c_int, _: usize, context: &mut libc::ucontext_t) {
+    let thread = Thread::current();
+    if thread.is_cancelled.load(SeqCst) == 0 || thread.cancel_state.load(Relaxed) == CANCEL_DISABLE
+    {
+        return;
+    }
+    act_if_asynchronous(thread);
+    // Only a wait on a condition variable gets here with the asynchronous type. It has a third
+    // state of musl's, and must take its mutex again before the thread ends.
+    thread.cancel_type.store(0, Relaxed);
+    // SAFETY: a signal set begins with a word for the first 64 signals. `sigaddset` refuses this one.
+    *(&raw mut context.uc_sigmask).cast::<u64>() |= 1 << (SIGCANCEL - 1);
+    let counter = program_counter(context);
+    if (&raw const __cp_begin..&raw const __cp_end).contains(&(*counter as *const u8)) {
+        *counter = (&raw const __cp_cancel) as _;
+    } else {
+        // This may have interrupted a handler that interrupted such a call. The signal comes
+        // again when that handler returns, and its mask with it.
+        libc::syscall(libc::SYS_tkill, thread.id.load(Relaxed), SIGCANCEL);
+    }
 }

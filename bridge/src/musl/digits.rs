@@ -29,7 +29,10 @@ impl Number {
         let format = format!("%.{precision}{}{conversion}\0", self.1);
         // The largest `long double` has 4,933 digits.
         let mut text = alloc::vec![0u8; 5000];
-        let (to, list) = (text.as_mut_ptr().cast(), &mut VaList::of(&self.0));
+        let (to, list) = (
+            text.as_mut_ptr().cast(),
+            &mut VaList::of(core::slice::from_ref(&self.0)),
+        );
         // SAFETY: the list holds one argument, of the format's type.
         let len = unsafe {
             super::native_printf::vsnprintf(to, text.len(), format.as_ptr().cast(), list)

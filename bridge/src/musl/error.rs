@@ -4,10 +4,10 @@ use alloc::vec::Vec;
 use core::ffi::{c_char, c_int, c_uint};
 use std::sync::Mutex;
 
-use libc::{FILE, fprintf};
-
+use super::cancel::uncancellable;
+use super::messages::{__assert_fail, complain, give_up, strerror};
 use super::native_printf::Format;
-use super::printf::vfprintf;
+use super::stdio::Stream;
 use super::variadic::VaList;
 use super::{c, lock};
 use crate::c_text::bytes;
@@ -26,41 +26,39 @@ static mut error_print_progname: Option<unsafe extern "C" fn()> = None;
 variadic!(error(3) => report);
 variadic!(error_at_line(5) => report_at_line);
 
-unsafe fn end_line(stream: *mut FILE, code: c_int) {
-    if code != 0 {
-        fprintf(stream, c": %s".as_ptr(), libc::strerror(code));
-    }
-    libc::fputc(b'\n'.into(), stream);
-}
-
-/// Writes the program's name, then what `place` writes, then the message.
+/// Writes the program's name and `separator`, then `place`, then the message.
 unsafe fn report_with(
     status: c_int,
     code: c_int,
-    name: Format,
-    place: impl FnOnce(),
+    (separator, place): (&[u8], &[u8]),
     format: Format,
     list: &mut VaList,
 ) {
-    libc::fflush(c::stdout);
-    c::flockfile(c::stderr);
-    match error_print_progname {
-        Some(print) => print(),
-        None => _ = fprintf(c::stderr, name, c::program_invocation_name),
-    }
-    place();
-    vfprintf(c::stderr, format, list);
-    error_message_count = error_message_count.wrapping_add(1);
-    end_line(c::stderr, code);
-    libc::fflush(c::stderr);
-    c::funlockfile(c::stderr);
-    if status != 0 {
-        libc::exit(status)
-    }
+    let write = || {
+        match error_print_progname {
+            Some(print) => print(),
+            None => complain(&[bytes(c::program_invocation_name), separator]),
+        }
+        complain(&[place]);
+        super::printf::report(Stream::errors(), format, list);
+        error_message_count = error_message_count.wrapping_add(1);
+        match code {
+            0 => complain(&[b"\n"]),
+            _ => complain(&[b": ", bytes(strerror(code)), b"\n"]),
+        }
+        libc::fflush(c::stderr);
+    };
+    uncancellable(|| {
+        libc::fflush(c::stdout);
+        Stream::errors().locked(write);
+        if status != 0 {
+            libc::exit(status)
+        }
+    });
 }
 
 unsafe extern "C" fn report(status: c_int, code: c_int, format: Format, list: &mut VaList) {
-    report_with(status, code, c"%s: ".as_ptr(), || (), format, list);
+    report_with(status, code, (b": ", b""), format, list);
 }
 
 unsafe extern "C" fn report_at_line(
@@ -78,22 +76,15 @@ unsafe extern "C" fn report_at_line(
             return;
         }
     }
-    let place = if file.is_null() { c" " } else { c"%s:%u: " };
-    let place = || _ = fprintf(c::stderr, place.as_ptr(), file, line);
-    report_with(status, code, c"%s:".as_ptr(), place, format, list);
+    let place = match file.is_null() {
+        true => b" ".to_vec(),
+        false => [bytes(file), alloc::format!(":{line}: ").as_bytes()].concat(),
+    };
+    report_with(status, code, (b":", &place), format, list);
 }
 
-unsafe extern "C" fn __assert(condition: *const c_char, file: *const c_char, line: c_int) -> ! {
-    let format = c"%s: %s:%d: Assertion `%s' failed.\n".as_ptr();
-    fprintf(
-        c::stderr,
-        format,
-        c::program_invocation_short_name,
-        file,
-        line,
-        condition,
-    );
-    libc::abort()
+unsafe extern "C" fn __assert(condition: *const c_char, file: *const c_char, line: c_uint) -> ! {
+    __assert_fail(condition, file, line, core::ptr::null())
 }
 
 unsafe extern "C" fn __assert_perror_fail(
@@ -102,15 +93,10 @@ unsafe extern "C" fn __assert_perror_fail(
     line: c_uint,
     function: *const c_char,
 ) -> ! {
-    let format = c"%s: %s:%u: %s: Unexpected error: %s.\n".as_ptr();
-    fprintf(
-        c::stderr,
-        format,
-        c::program_invocation_short_name,
+    give_up(
         file,
         line,
         function,
-        libc::strerror(code),
-    );
-    libc::abort()
+        &[b"Unexpected error: ", bytes(strerror(code)), b".\n"],
+    )
 }

@@ -44,7 +44,7 @@ served_functions! {
     fn hstrerror(code: c_int) -> *mut c_char;
 }
 
-extern "C" fn strerrorname_np(code: c_int) -> *const c_char {
+pub(super) extern "C" fn strerrorname_np(code: c_int) -> *const c_char {
     name(ERRORS, code)
 }
 

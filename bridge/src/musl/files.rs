@@ -8,12 +8,11 @@ use libc::{dev_t, dirent};
 use rustix::fs::{Mode, OFlags, RawDir};
 
 use crate::abort::fatal;
-use crate::c_text::bytes;
 use crate::errno::{errno, fail, set_errno};
 
 exports! {
-    closefrom scandirat preadv2 pwritev2 canonicalize_file_name getpt isfdtype pathconf fpathconf
-    gnu_dev_major gnu_dev_minor gnu_dev_makedev fopen freopen fdopen closedir tmpnam_r
+    closefrom scandirat canonicalize_file_name getpt isfdtype pathconf fpathconf
+    gnu_dev_major gnu_dev_minor gnu_dev_makedev closedir tmpnam_r getcwd
 }
 
 /// Safe between `fork` and `exec`: no heap.
@@ -107,63 +106,17 @@ unsafe extern "C" fn scandirat(
     entries.len() as c_int
 }
 
-macro_rules! vectored {
-    ($($name:ident = $number:expr,)*) => {$(
-        unsafe extern "C" fn $name(
-            fd: c_int,
-            parts: usize,
-            count: c_int,
-            at: i64,
-            flags: c_int,
-        ) -> c_long {
-            // The kernel takes the offset in two words, of which a 64-bit CPU needs one.
-            libc::syscall($number, fd, parts, c_long::from(count), at, 0usize, flags)
-        }
-    )*};
-}
-
-vectored! {
-    preadv2 = libc::SYS_preadv2,
-    pwritev2 = libc::SYS_pwritev2,
-}
-
-/// Callers ask `ftell` for the size of a file that they have opened for appending. musl leaves the
-/// stream at the start until the first write.
-unsafe fn positioned(stream: *mut libc::FILE, mode: *const c_char) -> *mut libc::FILE {
-    if !stream.is_null() && bytes(mode).starts_with(b"a") && !bytes(mode).contains(&b'+') {
-        // A pipe has no end to go to, which is no error.
-        let error = errno();
-        libc::fseek(stream, 0, libc::SEEK_END);
-        set_errno(error);
+/// With no buffer, gives one of the size that was asked for, which the caller may go on to fill.
+pub(super) unsafe extern "C" fn getcwd(to: *mut c_char, size: usize) -> *mut c_char {
+    if !to.is_null() || size == 0 {
+        return libc::getcwd(to, size);
     }
-    stream
-}
-
-unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
-    positioned(libc::fopen(path, mode), mode)
-}
-
-unsafe extern "C" fn freopen(
-    path: *const c_char,
-    mode: *const c_char,
-    stream: *mut libc::FILE,
-) -> *mut libc::FILE {
-    positioned(libc::freopen(path, mode, stream), mode)
-}
-
-/// musl makes a stream of any number, so `fdopen(open(..))` would hide a failure to open.
-unsafe extern "C" fn fdopen(fd: c_int, mode: *const c_char) -> *mut libc::FILE {
-    let flags = libc::fcntl(fd, libc::F_GETFL);
-    if flags < 0 {
+    let block = libc::malloc(size);
+    if block.is_null() || libc::getcwd(block.cast(), size).is_null() {
+        libc::free(block);
         return null_mut();
     }
-    let (reads, both) = (bytes(mode).starts_with(b"r"), bytes(mode).contains(&b'+'));
-    match flags & (libc::O_WRONLY | libc::O_RDWR) {
-        libc::O_RDONLY if both || !reads => fail(libc::EINVAL, null_mut()),
-        libc::O_WRONLY if both || reads => fail(libc::EINVAL, null_mut()),
-        _ if flags & libc::O_APPEND != 0 => libc::fdopen(fd, mode),
-        _ => positioned(libc::fdopen(fd, mode), mode),
-    }
+    block.cast()
 }
 
 /// Clean-up code passes the result of a failed `opendir`, on which musl crashes.

@@ -2,10 +2,13 @@
 //! one, the room that the compiler knows the destination to have, and aborts rather than exceed it.
 
 use core::ffi::{c_char, c_int, c_long, c_void};
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use libc::wchar_t;
 
+use super::multibyte::{self, LONGEST};
 use crate::abort::{fits, overflow as __chk_fail};
+use crate::index::served;
 
 exports! {
     __chk_fail __fdelt_chk __memcpy_chk __memmove_chk __mempcpy_chk __memset_chk
@@ -22,12 +25,15 @@ exports! {
 macro_rules! checked {
     ($($checked:ident = $plain:ident($($argument:ident),*) [$count:ident];)*) => {$(
         unsafe extern "C" fn $checked($($argument: usize,)* room: usize) -> usize {
-            #[allow(clashing_extern_declarations)]
-            unsafe extern "C" {
-                fn $plain($($argument: usize),*) -> usize;
+            // The bridge may have a function of its own for the name.
+            static PLAIN: AtomicPtr<()> = AtomicPtr::new(core::ptr::null_mut());
+            if PLAIN.load(Relaxed).is_null() {
+                PLAIN.store(served(stringify!($plain)).cast_mut(), Relaxed);
             }
+            // SAFETY: see above; a function ignores arguments beyond its own.
+            let plain: unsafe extern "C" fn(usize, ...) -> usize = core::mem::transmute(PLAIN.load(Relaxed));
             fits($count, room);
-            $plain($($argument),*)
+            plain($($argument),*)
         }
     )*};
 }
@@ -173,37 +179,18 @@ macro_rules! string_functions {
 string_functions!(c_char: __strcpy_chk __stpcpy_chk __strcat_chk __strncat_chk);
 string_functions!(wchar_t: __wcscpy_chk __wcpcpy_chk __wcscat_chk __wcsncat_chk);
 
-unsafe extern "C" {
-    fn __ctype_get_mb_cur_max() -> usize;
-    fn wctomb(to: *mut c_char, wide: wchar_t) -> c_int;
-    fn wcrtomb(to: *mut c_char, wide: wchar_t, state: *mut c_void) -> isize;
-}
-
-unsafe extern "C" fn __wctomb_chk(to: *mut c_char, wide: wchar_t, room: usize) -> c_int {
-    fits(__ctype_get_mb_cur_max(), room);
-    wctomb(to, wide)
+unsafe extern "C" fn __wctomb_chk(to: *mut u8, unit: u32, room: usize) -> c_int {
+    fits(multibyte::__ctype_get_mb_cur_max(), room);
+    multibyte::wctomb(to, unit)
 }
 
 /// Only the bytes that this character takes must fit.
-unsafe extern "C" fn __wcrtomb_chk(
-    to: *mut c_char,
-    wide: wchar_t,
-    state: *mut c_void,
-    room: usize,
-) -> isize {
-    let mut encoded = [0; 4];
-    let len = wcrtomb(
-        if to.is_null() {
-            to
-        } else {
-            encoded.as_mut_ptr()
-        },
-        wide,
-        state,
-    );
-    if len > 0 && !to.is_null() {
-        fits(len as usize, room);
-        to.copy_from(encoded.as_ptr(), len as usize);
+unsafe extern "C" fn __wcrtomb_chk(to: *mut u8, unit: u32, _state: usize, room: usize) -> usize {
+    if !to.is_null() {
+        fits(
+            multibyte::encode(unit, &mut [0; LONGEST]).map_or(0, <[u8]>::len),
+            room,
+        );
     }
-    len
+    multibyte::wcrtomb(to, unit)
 }

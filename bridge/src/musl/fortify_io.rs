@@ -1,9 +1,9 @@
 //! `_FORTIFY_SOURCE` for input and for opening files.
 
-use core::ffi::{c_char, c_int, c_void};
+use core::ffi::{c_char, c_int};
 
-use libc::{FILE, wchar_t};
-
+use super::stdio::{Stream, narrow, wide};
+use super::unit::Unit;
 use crate::abort::{fatal, fits, overflow};
 
 exports! {
@@ -73,20 +73,9 @@ unsafe extern "C-unwind" fn __ppoll_chk(
     point!(ppoll(fds, count, timeout, mask)) as c_int
 }
 
-unsafe extern "C" fn __fread_chk(
-    to: *mut c_void,
-    room: usize,
-    size: usize,
-    count: usize,
-    stream: *mut FILE,
-) -> usize {
-    fits(size.checked_mul(count).unwrap_or_else(|| overflow()), room);
-    libc::fread(to, size, count, stream)
-}
-
 /// `count` may exceed the room, as long as the line that arrives does not. `read` is `fgets` or
 /// `fgetws`.
-unsafe fn read_line<U: Copy + From<i8> + PartialEq>(
+unsafe fn read_line<U: Unit>(
     to: *mut U,
     room: usize,
     count: c_int,
@@ -113,30 +102,28 @@ unsafe fn read_line<U: Copy + From<i8> + PartialEq>(
     result
 }
 
-unsafe extern "C" fn __fgets_chk(
-    to: *mut c_char,
-    room: usize,
-    count: c_int,
-    stream: *mut FILE,
-) -> *mut c_char {
-    read_line(to, room, count, |to, count| libc::fgets(to, count, stream))
+macro_rules! checked_readers {
+    ($($block:ident $line:ident $wide_line:ident = $fread:ident $fgets:ident $fgetws:ident;)*) => {$(
+        unsafe extern "C-unwind" fn $block(to: *mut u8, room: usize, size: usize, count: usize, stream: &Stream) -> usize {
+            fits(size.checked_mul(count).unwrap_or_else(|| overflow()), room);
+            narrow::$fread(to, size, count, stream)
+        }
+
+        unsafe extern "C-unwind" fn $line(to: *mut u8, room: usize, count: c_int, stream: &Stream) -> *mut u8 {
+            read_line(to, room, count, |to, count| narrow::$fgets(to.cast(), count, stream).cast())
+        }
+
+        unsafe extern "C-unwind" fn $wide_line(to: *mut u32, room: usize, count: c_int, stream: &Stream) -> *mut u32 {
+            read_line(to, room, count, |to, count| wide::$fgetws(to, count, stream))
+        }
+    )*};
 }
 
-unsafe extern "C" fn __fgetws_chk(
-    to: *mut wchar_t,
-    room: usize,
-    count: c_int,
-    stream: *mut FILE,
-) -> *mut wchar_t {
-    unsafe extern "C" {
-        fn fgetws(to: *mut wchar_t, count: c_int, stream: *mut FILE) -> *mut wchar_t;
-    }
-    read_line(to, room, count, |to, count| fgetws(to, count, stream))
+checked_readers! {
+    __fread_chk __fgets_chk __fgetws_chk = fread fgets fgetws;
+    __fread_unlocked_chk __fgets_unlocked_chk __fgetws_unlocked_chk =
+        fread_unlocked fgets_unlocked fgetws_unlocked;
 }
-
-// musl's stream locks are recursive, so the locking functions serve.
-use __fread_chk as __fread_unlocked_chk;
-use {__fgets_chk as __fgets_unlocked_chk, __fgetws_chk as __fgetws_unlocked_chk};
 
 unsafe extern "C" fn __getgroups_chk(count: c_int, to: *mut libc::gid_t, room: usize) -> c_int {
     fits(count.max(0) as usize, room / size_of::<libc::gid_t>());

@@ -8,11 +8,13 @@ use core::sync::atomic::AtomicI32;
 
 use libc::{LC_ALL, locale_t, nl_item, wchar_t};
 
+use super::locale_names::{self, ALL, Names};
+use crate::c_text::bytes;
 use crate::errno::fail;
 use crate::export::Address;
 
 exports! {
-    __ctype_tolower_loc __ctype_toupper_loc newlocale duplocale freelocale setlocale nl_langinfo
+    __ctype_tolower_loc __ctype_toupper_loc newlocale duplocale freelocale nl_langinfo
     nl_langinfo_l __newlocale __duplocale __freelocale __nl_langinfo_l;
     _nl_msg_cat_cntr
 }
@@ -59,79 +61,101 @@ type Categories = [usize; 6];
 #[repr(C)]
 struct Locale {
     musl: Categories,
-    _private: [usize; 7],
+    /// Tells this from one that the host has made.
+    mark: usize,
+    _private: [usize; 6],
     classes: *const c_void,
     lower: Address,
     upper: Address,
     names: [*const c_char; 13],
 }
 
-/// glibc's categories beyond musl's six: paper, names, addresses and so on. They are always "C".
-const EXTRA_CATEGORIES: core::ops::RangeInclusive<c_int> = 7..=12;
+const MARK: usize = usize::from_ne_bytes(*b"sograft\0");
+const GLOBAL: locale_t = usize::MAX as locale_t;
+/// The item of each category that gives its name.
+const NAME: nl_item = 0xffff;
 
-/// Copies any locale, `LC_GLOBAL_LOCALE` included, into glibc's layout.
-unsafe extern "C" fn duplocale(source: locale_t) -> locale_t {
+/// musl's categories and glibc's names, for any locale or `LC_GLOBAL_LOCALE`.
+unsafe fn parts(locale: locale_t) -> Option<(Categories, Names)> {
+    let plain = libc::duplocale(locale);
+    // SAFETY: `plain` is one of musl's locales, which is `Categories`.
+    let categories = *plain.cast::<Categories>().as_ref()?;
+    let names = if locale == GLOBAL {
+        locale_names::global(None)
+    // SAFETY: a locale of musl's is smaller, but its allocator and the linker put more after it.
+    } else if (*locale.cast::<Locale>()).mark == MARK {
+        (*locale.cast::<Locale>())
+            .names
+            .map(|name| CStr::from_ptr(name))
+    } else {
+        // musl never frees a name.
+        core::array::from_fn(|category| match category as c_int {
+            category @ ..LC_ALL => {
+                CStr::from_ptr(libc::nl_langinfo_l(category << 16 | NAME, plain))
+            }
+            _ => c"C",
+        })
+    };
+    libc::freelocale(plain);
+    Some((categories, names))
+}
+
+unsafe fn allocate((musl, names): (Categories, Names)) -> locale_t {
     unsafe extern "C" {
         fn __ctype_b_loc() -> *const *const c_void;
     }
-    /// The item of each category that gives its name.
-    const NAME: nl_item = 0xffff;
-    let plain = libc::duplocale(source);
-    if plain.is_null() {
-        return plain;
-    }
-    let copy = libc::malloc(size_of::<Locale>()).cast::<Locale>();
-    if !copy.is_null() {
-        // SAFETY: `plain` is one of musl's locales, which is `Categories`. Its names are never
-        // freed.
-        copy.write(Locale {
-            musl: *plain.cast(),
-            _private: [0; 7],
+    let locale = libc::malloc(size_of::<Locale>()).cast::<Locale>();
+    if !locale.is_null() {
+        locale.write(Locale {
+            musl,
+            mark: MARK,
+            _private: [0; 6],
             classes: *__ctype_b_loc(),
             lower: LOWER,
             upper: UPPER,
-            names: core::array::from_fn(|category| match category as c_int {
-                category @ ..LC_ALL => libc::nl_langinfo_l(category << 16 | NAME, plain),
-                _ => c"C".as_ptr(),
-            }),
+            names: names.map(CStr::as_ptr),
         });
     }
-    libc::freelocale(plain);
-    copy.cast()
+    locale.cast()
+}
+
+unsafe extern "C" fn duplocale(source: locale_t) -> locale_t {
+    parts(source).map_or(null_mut(), |parts| allocate(parts))
 }
 
 /// musl's `freelocale` knows its own constant locales, and frees any other with `free`.
 use libc::freelocale;
 
-unsafe extern "C" fn newlocale(mask: c_int, name: *const c_char, base: locale_t) -> locale_t {
-    const ALL: c_int = 0x1fbf;
+unsafe extern "C" fn newlocale(mask: c_int, request: *const c_char, base: locale_t) -> locale_t {
     // libstdc++ passes `1 << LC_ALL` for all.
     let mask = if mask == 1 << LC_ALL { ALL } else { mask };
-    if mask & !ALL != 0 || name.is_null() {
+    if mask & !ALL != 0 || request.is_null() {
         return fail(libc::EINVAL, null_mut());
     }
-    // musl changes a locale in place, and `base` must survive a failure. All zeros is "C".
-    let mut categories: Categories = if base.is_null() { [0; 6] } else { *base.cast() };
-    // SAFETY: musl takes any `Categories` but its own constants for an allocated locale, and
-    // neither keeps nor frees it.
-    let changed = libc::newlocale(mask, name, (&raw mut categories).cast());
-    let result = if changed.is_null() {
-        changed
-    } else {
-        duplocale(changed)
+    let change = || {
+        // All zeros is musl's "C".
+        let (mut categories, names) = if base.is_null() {
+            ([0; 6], [c"C"; 13])
+        } else {
+            parts(base)?
+        };
+        let names = locale_names::changed(names, mask, bytes(request))?;
+        for category in locale_names::categories(mask).take_while(|&it| it < LC_ALL as usize) {
+            // SAFETY: musl takes any `Categories` but its own constants for an allocated locale,
+            // and changes it in place.
+            libc::newlocale(
+                1 << category,
+                names[category].as_ptr(),
+                (&raw mut categories).cast(),
+            );
+        }
+        Some(allocate((categories, names)))
     };
+    let result = change().unwrap_or(null_mut());
     if !result.is_null() && !base.is_null() {
         freelocale(base);
     }
     result
-}
-
-unsafe extern "C" fn setlocale(category: c_int, name: *const c_char) -> *const c_char {
-    if EXTRA_CATEGORIES.contains(&category) {
-        c"C".as_ptr()
-    } else {
-        libc::setlocale(category, name)
-    }
 }
 
 // glibc's time items, as indexes within LC_TIME. The first 44 are POSIX's, from ABDAY_1 on.
@@ -160,10 +184,18 @@ unsafe fn wide_time_item(index: nl_item) -> *const c_char {
 
 /// Answers glibc's own items with the C locale's values, which are musl's in every locale. A
 /// numeric item is returned in place of the pointer.
-unsafe fn item(item: nl_item, musl: impl Fn(nl_item) -> *mut c_char) -> *const c_char {
+unsafe fn item(
+    item: nl_item,
+    locale: locale_t,
+    musl: impl Fn(nl_item) -> *mut c_char,
+) -> *const c_char {
     static EMPTY_WIDE: wchar_t = 0;
     let number = core::ptr::without_provenance;
     match (item >> 16, item & 0xffff) {
+        (category @ (0..=5 | 7..=12), NAME) => parts(locale)
+            .map_or(c"C", |(_, names)| names[category as usize])
+            .as_ptr(),
+        _ if item == libc::CODESET && bytes(musl(item)) == b"ASCII" => c"ANSI_X3.4-1968".as_ptr(),
         (libc::LC_NUMERIC, 3) => number(b'.'.into()),
         (libc::LC_NUMERIC, 4) | (libc::LC_MONETARY, 0x2b | 0x2c) => number(0),
         // Digit counts and sign positions: "not available".
@@ -197,9 +229,11 @@ unsafe fn item(item: nl_item, musl: impl Fn(nl_item) -> *mut c_char) -> *const c
 }
 
 unsafe extern "C" fn nl_langinfo(which: nl_item) -> *const c_char {
-    item(which, |which| libc::nl_langinfo(which))
+    item(which, libc::uselocale(null_mut()), |which| {
+        libc::nl_langinfo(which)
+    })
 }
 
 unsafe extern "C" fn nl_langinfo_l(which: nl_item, locale: locale_t) -> *const c_char {
-    item(which, |which| libc::nl_langinfo_l(which, locale))
+    item(which, locale, |which| libc::nl_langinfo_l(which, locale))
 }

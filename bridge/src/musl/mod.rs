@@ -15,11 +15,15 @@ mod variadic;
 mod context;
 #[path = "x86_64/float.rs"]
 mod float;
+#[path = "x86_64/jump.rs"]
+mod jump;
 #[macro_use]
 #[path = "x86_64/points.rs"]
 mod points;
 #[path = "x86_64/processor.rs"]
 mod processor;
+#[path = "x86_64/thread.rs"]
+mod thread;
 
 #[macro_use]
 mod database;
@@ -27,13 +31,15 @@ mod database;
 mod accounts;
 mod argp;
 mod argz;
-mod asctime;
 mod async_lookup;
+mod attributes;
 mod bind_text;
+mod blocking;
 mod cancel;
 mod diagnostics;
 mod digits;
 mod domain_names;
+mod environment;
 mod error;
 mod error_names;
 mod files;
@@ -48,30 +54,43 @@ mod glob;
 mod heap;
 mod historic;
 mod iconv;
+mod inet;
+mod intern;
 mod ipv6_headers;
+mod keys;
 mod locale;
+mod locale_names;
+mod longjmp;
 mod maps;
 mod math;
+mod message_texts;
+mod messages;
+mod mounts;
+mod multibyte;
 mod nan;
 mod native_printf;
 mod netgroups;
 mod network;
+mod notify;
 mod nss;
 mod numbers;
 mod obstack;
 mod printf;
 mod printf_hooks;
 mod printf_syntax;
+mod printf_values;
 mod random;
 mod regex;
 mod resolver;
 mod rhosts;
 mod rpc_programs;
+mod rwlock;
 mod scanf;
+mod scanner;
 mod signals;
 mod sockets;
 mod sort;
-mod strftime;
+mod stdio;
 mod strings;
 mod strptime;
 mod sync;
@@ -79,12 +98,17 @@ mod sysconf;
 mod system;
 mod terminals;
 mod threads;
+mod time;
+mod unit;
 mod unwinder;
 mod utmp;
 
 pub(super) fn prepare() {
+    cancel::prepare();
     error_names::prepare();
     historic::prepare();
+    notify::prepare();
+    stdio::prepare();
     system::prepare();
 }
 
@@ -92,14 +116,17 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     accounts::EXPORTS,
     argp::EXPORTS,
     argz::EXPORTS,
-    asctime::EXPORTS,
     async_lookup::EXPORTS,
+    attributes::EXPORTS,
     bind_text::EXPORTS,
+    blocking::EXPORTS,
+    blocking::POINTS,
     cancel::EXPORTS,
     context::EXPORTS,
     diagnostics::EXPORTS,
     digits::EXPORTS,
     domain_names::EXPORTS,
+    environment::EXPORTS,
     error::EXPORTS,
     error_names::EXPORTS,
     files::EXPORTS,
@@ -115,20 +142,28 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     historic::EXPORTS,
     iconv::EXPORTS,
     iconv::IMPORTS,
+    inet::EXPORTS,
     ipv6_headers::EXPORTS,
+    jump::EXPORTS,
+    keys::EXPORTS,
     locale::EXPORTS,
+    locale_names::EXPORTS,
+    longjmp::EXPORTS,
     math::EXPORTS,
     math::WITH_ERRNO,
+    messages::EXPORTS,
+    mounts::EXPORTS,
+    multibyte::EXPORTS,
     nan::EXPORTS,
     netgroups::EXPORTS,
     network::EXPORTS,
+    notify::EXPORTS,
     nss::addresses::EXPORTS,
     nss::hosts::EXPORTS,
     nss::memberships::EXPORTS,
     nss::switch::EXPORTS,
     numbers::EXPORTS,
     obstack::EXPORTS,
-    points::EXPORTS,
     printf::EXPORTS,
     printf_hooks::EXPORTS,
     processor::EXPORTS,
@@ -138,12 +173,19 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     resolver::EXPORTS,
     rhosts::EXPORTS,
     rpc_programs::EXPORTS,
+    rwlock::EXPORTS,
     scanf::EXPORTS,
+    scanf::C23,
     signals::EXPORTS,
     signals::WITHDRAWN,
     sockets::EXPORTS,
     sort::EXPORTS,
-    strftime::EXPORTS,
+    stdio::buffering::EXPORTS,
+    stdio::cookie::EXPORTS,
+    stdio::memory::EXPORTS,
+    stdio::narrow::EXPORTS,
+    stdio::open::EXPORTS,
+    stdio::wide::EXPORTS,
     strings::EXPORTS,
     strptime::EXPORTS,
     sync::EXPORTS,
@@ -151,6 +193,9 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     system::EXPORTS,
     terminals::EXPORTS,
     threads::EXPORTS,
+    time::asctime::EXPORTS,
+    time::convert::EXPORTS,
+    time::strftime::EXPORTS,
     unwinder::EXPORTS,
     utmp::EXPORTS,
 ];

@@ -13,7 +13,8 @@ exports! {
     setprotoent endprotoent getprotoent getprotoent_r getprotobyname_r getprotobynumber_r
     setservent endservent getservent getservent_r sethostent endhostent gethostent gethostent_r
     setnetent endnetent getnetent getnetent_r getnetbyname getnetbyname_r getnetbyaddr
-    getnetbyaddr_r
+    getnetbyaddr_r getprotobyname getprotobynumber getservbyname getservbyname_r getservbyport
+    getservbyport_r
 }
 
 /// `struct netent`.
@@ -183,4 +184,53 @@ unsafe extern "C" fn getnetbyaddr(number: u32, family: c_int) -> *mut Network {
             __h_errno_location(),
         )
     })
+}
+
+/// `protocol` may be null, for any.
+unsafe fn is_over(service: &servent, protocol: *const c_char) -> bool {
+    protocol.is_null() || bytes(service.s_proto) == bytes(protocol)
+}
+
+unsafe extern "C" fn getservbyname_r(
+    name: *const c_char,
+    protocol: *const c_char,
+    entry: *mut servent,
+    buffer: *mut c_char,
+    size: usize,
+    result: *mut *mut servent,
+) -> c_int {
+    let named = |it: &servent| {
+        strings(it.s_aliases)
+            .chain([bytes(it.s_name)])
+            .any(|it| it == bytes(name))
+    };
+    Answer::new(entry, buffer, size, result).find(|it| named(it) && is_over(it, protocol))
+}
+
+unsafe extern "C" fn getservbyport_r(
+    port: c_int,
+    protocol: *const c_char,
+    entry: *mut servent,
+    buffer: *mut c_char,
+    size: usize,
+    result: *mut *mut servent,
+) -> c_int {
+    Answer::new(entry, buffer, size, result).find(|it| it.s_port == port && is_over(it, protocol))
+}
+
+/// Defines functions as calls of their reentrant twins, each with a result of its own.
+macro_rules! with_own_result {
+    ($($name:ident = $reentrant:ident($($argument:ident: $type:ty),*) -> $entry:ty;)*) => {$(
+        unsafe extern "C" fn $name($($argument: $type),*) -> *mut $entry {
+            static RESULT: Shared = Shared::new();
+            RESULT.answer(|it| $reentrant($($argument,)* it.entry, it.buffer, it.size, it.result))
+        }
+    )*};
+}
+
+with_own_result! {
+    getprotobyname = getprotobyname_r(name: *const c_char) -> protoent;
+    getprotobynumber = getprotobynumber_r(number: c_int) -> protoent;
+    getservbyname = getservbyname_r(name: *const c_char, protocol: *const c_char) -> servent;
+    getservbyport = getservbyport_r(port: c_int, protocol: *const c_char) -> servent;
 }

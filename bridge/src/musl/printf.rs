@@ -1,93 +1,130 @@
-//! The `printf` family, plain and fortified. A format that musl understands goes straight to musl.
+//! The `printf` family: narrow and wide, plain and fortified.
 
 use core::ffi::{c_char, c_int};
+use core::mem::MaybeUninit;
 use core::ptr::null_mut;
 
-use libc::{FILE, wchar_t};
+use libc::FILE;
 
-use super::native_printf::{self as musl, Format};
-use super::printf_syntax::Pieces;
+use super::c;
+use super::native_printf::Format;
+use super::printf_hooks::print;
+use super::stdio::{Orientation, Stream};
+use super::unit::Unit;
 use super::variadic::VaList;
-use super::{c, printf_hooks};
-use crate::abort::{fatal, fits};
-use crate::c_text::{bytes, wide};
+use crate::abort::fits;
+use crate::errno::fail;
 
 exports! {
-    printf fprintf dprintf sprintf snprintf asprintf
-    vprintf vfprintf vdprintf vsprintf vsnprintf vasprintf
+    printf fprintf dprintf sprintf snprintf asprintf wprintf fwprintf swprintf syslog
+    vprintf vfprintf vdprintf vsprintf vsnprintf vasprintf vwprintf vfwprintf vswprintf vsyslog
     __printf_chk __fprintf_chk __dprintf_chk __sprintf_chk __snprintf_chk __asprintf_chk
     __vprintf_chk __vfprintf_chk __vdprintf_chk __vsprintf_chk __vsnprintf_chk __vasprintf_chk
     __wprintf_chk __fwprintf_chk __swprintf_chk __vwprintf_chk __vfwprintf_chk __vswprintf_chk
     __syslog_chk __vsyslog_chk
 }
 
-/// At `_FORTIFY_SOURCE=2`, which sets `flag`, `%n` is allowed only in a read-only format.
-fn refuse_writable(format: usize) {
-    if super::maps::mapping_of(format).is_some_and(|mapping| mapping.writable) {
-        fatal("*** %n in writable segment detected ***\n")
-    }
-}
+type WideFormat = *const u32;
 
-/// Makes the checks that `flag` asks for, and says whether musl can print the format.
-unsafe fn suits_musl(flag: c_int, format: Format) -> bool {
-    let mut suits = true;
-    for spec in Pieces(bytes(format)).filter_map(|(_, spec)| spec) {
-        if flag > 0 && spec.info.conversion == b'n'.into() {
-            refuse_writable(format.addr());
+/// Prints for `send`, which has no buffer, in few pieces, so that a line stays whole.
+unsafe fn print_gathered(
+    flag: c_int,
+    format: Format,
+    list: &mut VaList,
+    mut send: impl FnMut(&[u8]) -> bool,
+) -> c_int {
+    const SIZE: usize = 2048;
+    let mut room = MaybeUninit::<[u8; SIZE]>::uninit();
+    let (start, mut len) = (room.as_mut_ptr().cast::<u8>(), 0);
+    let written = print(flag, format.cast(), list, &mut |text: &[u8]| {
+        if text.len() > SIZE - len {
+            let gathered = core::slice::from_raw_parts(start, core::mem::take(&mut len));
+            let is_sent = send(gathered);
+            if !is_sent || text.len() > SIZE {
+                return is_sent && send(text);
+            }
         }
-        suits &= printf_hooks::suits_musl(&spec);
-    }
-    suits
-}
-
-unsafe fn check_wide(flag: c_int, format: *const wchar_t) {
-    let wide = wide(format);
-    if flag > 0 && wide.contains(&b'n'.into()) {
-        let narrow: alloc::vec::Vec<u8> = wide.iter().map(|&unit| unit.min(0x7f) as u8).collect();
-        if Pieces(&narrow)
-            .filter_map(|(_, spec)| spec)
-            .any(|it| it.info.conversion == b'n'.into())
-        {
-            refuse_writable(format.addr());
-        }
+        start.add(len).copy_from(text.as_ptr(), text.len());
+        len += text.len();
+        true
+    });
+    if send(core::slice::from_raw_parts(start, len)) {
+        written
+    } else {
+        -1
     }
 }
 
-unsafe extern "C" fn __vfprintf_chk(
+/// Prints to a stream of either orientation, which the caller has locked.
+unsafe fn print_to(stream: &Stream, flag: c_int, format: Format, list: &mut VaList) -> c_int {
+    let mut put = |text: &[u8]| stream.put(text) == text.len();
+    match stream.is_unbuffered() {
+        true => print_gathered(flag, format, list, put),
+        false => print(flag, format.cast(), list, &mut put),
+    }
+}
+
+/// For libc's own reports, which reach a wide stream too and leave a new one undecided.
+pub(super) unsafe fn report(stream: &Stream, format: Format, list: &mut VaList) -> c_int {
+    stream.locked(|| print_to(stream, 0, format, list))
+}
+
+unsafe extern "C-unwind" fn __vfprintf_chk(
     stream: *mut FILE,
     flag: c_int,
     format: Format,
     list: &mut VaList,
 ) -> c_int {
-    if suits_musl(flag, format) {
-        return musl::vfprintf(stream, format, list);
-    }
-    c::flockfile(stream);
-    let written = printf_hooks::print(stream, bytes(format), list);
-    c::funlockfile(stream);
-    written
+    let stream = Stream::of(stream);
+    stream.locked(
+        || match stream.orient(Orientation::Narrow) && stream.is_writable() {
+            true => print_to(stream, flag, format, list),
+            false => -1,
+        },
+    )
 }
 
-unsafe extern "C" fn __vasprintf_chk(
+unsafe extern "C-unwind" fn __vfwprintf_chk(
+    stream: *mut FILE,
+    flag: c_int,
+    format: WideFormat,
+    list: &mut VaList,
+) -> c_int {
+    let stream = Stream::of(stream);
+    stream.locked(
+        || match stream.orient(Orientation::Wide) && stream.is_writable() {
+            true => print(flag, format, list, &mut |text| stream.put_wide(text)),
+            false => -1,
+        },
+    )
+}
+
+unsafe extern "C-unwind" fn __vasprintf_chk(
     to: &mut *mut c_char,
     flag: c_int,
     format: Format,
     list: &mut VaList,
 ) -> c_int {
-    if suits_musl(flag, format) {
-        return musl::vasprintf(to, format, list);
-    }
-    let (mut text, mut len) = (null_mut(), 0);
-    let stream = libc::open_memstream(&raw mut text, &raw mut len);
-    if stream.is_null() {
-        return -1;
-    }
-    let written = printf_hooks::print(stream, bytes(format), list);
-    if libc::fclose(stream) != 0 || written < 0 {
+    let (mut text, mut len, mut capacity) = (null_mut::<u8>(), 0, 0);
+    let mut append = |more: &[u8]| {
+        if more.len() >= capacity - len {
+            capacity = (len + more.len() + 1).next_power_of_two().max(64);
+            match libc::realloc(text.cast(), capacity).cast::<u8>() {
+                grown if grown.is_null() => return false,
+                grown => text = grown,
+            }
+        }
+        text.add(len).copy_from(more.as_ptr(), more.len());
+        len += more.len();
+        true
+    };
+    let written = print(flag, format.cast(), list, &mut append);
+    if written < 0 || !append(b"") {
         libc::free(text.cast());
         return -1;
     }
-    *to = text;
+    *text.add(len) = 0;
+    *to = text.cast();
     written
 }
 
@@ -109,158 +146,128 @@ pub(super) unsafe fn with_text(
     if delivered { len } else { -1 }
 }
 
-unsafe extern "C" fn __vdprintf_chk(
+unsafe extern "C-unwind" fn __vdprintf_chk(
     fd: c_int,
     flag: c_int,
     format: Format,
     list: &mut VaList,
 ) -> c_int {
-    if suits_musl(flag, format) {
-        return musl::vdprintf(fd, format, list);
-    }
-    with_text(0, format, list, |text| {
-        // SAFETY: the descriptor is only borrowed, since the file is never dropped.
-        let file = core::mem::ManuallyDrop::new(std::os::fd::FromRawFd::from_raw_fd(fd));
-        std::io::Write::write_all(&mut &*file as &mut &std::fs::File, text).is_ok()
-    })
-}
-
-unsafe extern "C" fn __vsnprintf_chk(
-    to: *mut c_char,
-    size: usize,
-    flag: c_int,
-    room: usize,
-    format: Format,
-    list: &mut VaList,
-) -> c_int {
-    fits(size, room);
-    // musl refuses a size that no result could fill.
-    let size = size.min(c_int::MAX as usize);
-    if suits_musl(flag, format) {
-        return musl::vsnprintf(to, size, format, list);
-    }
-    with_text(0, format, list, |text| {
-        if let Some(len) = size.checked_sub(1).map(|most| most.min(text.len())) {
-            to.copy_from(text.as_ptr().cast(), len);
-            *to.add(len) = 0;
+    print_gathered(flag, format, list, |mut text| {
+        while !text.is_empty() {
+            match point!(write(fd, text.as_ptr(), text.len())) {
+                ..=0 => return false,
+                count => text = &text[count as usize..],
+            }
         }
         true
     })
 }
 
-unsafe extern "C" fn __vsprintf_chk(
+/// Stores what fits with a terminator. That comes last: code such as `sprintf(text, "%s, more",
+/// text)` is undefined, yet so common that glibc keeps it working.
+unsafe fn print_into<U: Unit>(
+    to: *mut U,
+    size: usize,
+    flag: c_int,
+    format: *const U,
+    list: &mut VaList,
+) -> c_int {
+    let mut len = 0;
+    let written = print(flag, format, list, &mut |text: &[U]| {
+        let count = text.len().min(size.saturating_sub(1) - len);
+        let start = to.wrapping_add(len).cast();
+        libc::memmove(start, text.as_ptr().cast(), count * size_of::<U>());
+        len += count;
+        true
+    });
+    if size != 0 {
+        *to.add(len) = 0.into();
+    }
+    written
+}
+
+unsafe extern "C-unwind" fn __vsnprintf_chk(
+    to: *mut c_char,
+    size: usize,
+    flag: c_int,
+    room: usize,
+    format: Format,
+    list: &mut VaList,
+) -> c_int {
+    fits(size, room);
+    print_into(to.cast::<u8>(), size, flag, format.cast(), list)
+}
+
+unsafe extern "C-unwind" fn __vsprintf_chk(
     to: *mut c_char,
     flag: c_int,
     room: usize,
     format: Format,
     list: &mut VaList,
 ) -> c_int {
+    fits(1, room);
+    // The fortified function does not let a buffer be its own argument.
+    libc::memset(to.cast(), 0, 1);
     let len = __vsnprintf_chk(to, room, flag, room, format, list);
     fits(len.max(0) as usize + 1, room);
     len
 }
 
-unsafe extern "C" fn __vprintf_chk(flag: c_int, format: Format, list: &mut VaList) -> c_int {
-    __vfprintf_chk(c::stdout, flag, format, list)
+unsafe extern "C-unwind" fn __vswprintf_chk(
+    to: *mut u32,
+    size: usize,
+    flag: c_int,
+    room: usize,
+    format: WideFormat,
+    list: &mut VaList,
+) -> c_int {
+    fits(size, room);
+    match print_into(to, size, flag, format, list) {
+        len if len >= 0 && len as usize >= size => fail(libc::E2BIG, -1),
+        len => len,
+    }
 }
 
-unsafe extern "C" fn __vsyslog_chk(
+unsafe extern "C-unwind" fn __vsyslog_chk(
     priority: c_int,
     flag: c_int,
     format: Format,
     list: &mut VaList,
 ) {
-    if suits_musl(flag, format) {
-        return musl::vsyslog(priority, format, list);
-    }
-    with_text(0, format, list, |text| {
-        libc::syslog(
-            priority,
-            c"%.*s".as_ptr(),
-            text.len() as c_int,
-            text.as_ptr(),
-        );
+    with_text(flag, format, list, |text| {
+        libc::syslog(priority, c"%s".as_ptr(), text.as_ptr());
         true
     });
 }
 
-unsafe extern "C" fn __vfwprintf_chk(
-    stream: *mut FILE,
-    flag: c_int,
-    format: *const wchar_t,
-    list: &mut VaList,
-) -> c_int {
-    check_wide(flag, format);
-    musl::vfwprintf(stream, format, list)
+/// Defines functions that take a list as calls of more general ones.
+macro_rules! forward {
+    ($($name:ident($($parameter:ident: $type:ty),*) = $target:ident($($argument:expr),*);)*) => {$(
+        pub(super) unsafe extern "C-unwind" fn $name(
+            $($parameter: $type,)*
+            list: &mut VaList,
+        ) -> c_int {
+            $target($($argument,)* list)
+        }
+    )*};
 }
 
-unsafe extern "C" fn __vwprintf_chk(
-    flag: c_int,
-    format: *const wchar_t,
-    list: &mut VaList,
-) -> c_int {
-    __vfwprintf_chk(c::stdout, flag, format, list)
+forward! {
+    vprintf(format: Format) = __vfprintf_chk(c::stdout, 0, format);
+    vfprintf(stream: *mut FILE, format: Format) = __vfprintf_chk(stream, 0, format);
+    vdprintf(fd: c_int, format: Format) = __vdprintf_chk(fd, 0, format);
+    vsprintf(to: *mut c_char, format: Format) = vsnprintf(to, usize::MAX, format);
+    vsnprintf(to: *mut c_char, size: usize, format: Format) = __vsnprintf_chk(to, size, 0, size, format);
+    vasprintf(to: &mut *mut c_char, format: Format) = __vasprintf_chk(to, 0, format);
+    vwprintf(format: WideFormat) = __vfwprintf_chk(c::stdout, 0, format);
+    vfwprintf(stream: *mut FILE, format: WideFormat) = __vfwprintf_chk(stream, 0, format);
+    vswprintf(to: *mut u32, size: usize, format: WideFormat) = __vswprintf_chk(to, size, 0, size, format);
+    __vprintf_chk(flag: c_int, format: Format) = __vfprintf_chk(c::stdout, flag, format);
+    __vwprintf_chk(flag: c_int, format: WideFormat) = __vfwprintf_chk(c::stdout, flag, format);
 }
 
-unsafe extern "C" fn __vswprintf_chk(
-    to: *mut wchar_t,
-    size: usize,
-    flag: c_int,
-    room: usize,
-    format: *const wchar_t,
-    list: &mut VaList,
-) -> c_int {
-    fits(size, room);
-    check_wide(flag, format);
-    musl::vswprintf(to, size, format, list)
-}
-
-unsafe extern "C" fn vprintf(format: Format, list: &mut VaList) -> c_int {
-    __vprintf_chk(0, format, list)
-}
-
-pub(super) unsafe extern "C" fn vfprintf(
-    stream: *mut FILE,
-    format: Format,
-    list: &mut VaList,
-) -> c_int {
-    __vfprintf_chk(stream, 0, format, list)
-}
-
-unsafe extern "C" fn vdprintf(fd: c_int, format: Format, list: &mut VaList) -> c_int {
-    __vdprintf_chk(fd, 0, format, list)
-}
-
-/// Formats elsewhere first. Code such as `sprintf(text, "%s, more", text)` is undefined, yet so
-/// common that glibc keeps it working, and musl would begin by emptying `text`.
-unsafe extern "C" fn vsprintf(to: *mut c_char, format: Format, list: &mut VaList) -> c_int {
-    const SHORT: usize = 512;
-    let deliver = |text: &[u8]| {
-        to.copy_from(text.as_ptr().cast(), text.len());
-        *to.add(text.len()) = 0;
-        true
-    };
-    // Short text needs no heap, which a signal handler cannot use.
-    let mut short = [0u8; SHORT];
-    let len = vsnprintf(short.as_mut_ptr().cast(), SHORT, format, &mut list.clone());
-    match usize::try_from(len) {
-        Ok(SHORT..) => return with_text(0, format, list, deliver),
-        len => deliver(&short[..len.unwrap_or(0)]),
-    };
-    len
-}
-
-unsafe extern "C" fn vsnprintf(
-    to: *mut c_char,
-    size: usize,
-    format: Format,
-    list: &mut VaList,
-) -> c_int {
-    __vsnprintf_chk(to, size, 0, size, format, list)
-}
-
-unsafe extern "C" fn vasprintf(to: &mut *mut c_char, format: Format, list: &mut VaList) -> c_int {
-    __vasprintf_chk(to, 0, format, list)
+unsafe extern "C-unwind" fn vsyslog(priority: c_int, format: Format, list: &mut VaList) {
+    __vsyslog_chk(priority, 0, format, list);
 }
 
 variadic!(printf(1) => vprintf);
@@ -269,6 +276,10 @@ variadic!(dprintf(2) => vdprintf);
 variadic!(sprintf(2) => vsprintf);
 variadic!(snprintf(3) => vsnprintf);
 variadic!(asprintf(2) => vasprintf);
+variadic!(wprintf(1) => vwprintf);
+variadic!(fwprintf(2) => vfwprintf);
+variadic!(swprintf(3) => vswprintf);
+variadic!(syslog(2) => vsyslog);
 variadic!(__printf_chk(2) => __vprintf_chk);
 variadic!(__fprintf_chk(3) => __vfprintf_chk);
 variadic!(__dprintf_chk(3) => __vdprintf_chk);

@@ -1,22 +1,21 @@
 //! glibc's extensible `printf`: registered conversions, modifiers and argument types, and the
-//! formatter for formats that use them or another spelling that musl rejects.
+//! walk over a format that gives each conversion its arguments.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ffi::{c_char, c_int, c_void};
-use core::fmt::Write;
 use core::mem::transmute;
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::OnceLock;
 
 use libc::{FILE, wchar_t};
 
-use super::printf_syntax::{
-    ALTERNATE, CHAR, Info, LEFT, LONG, LONG_DOUBLE, MODIFIERS, Pieces, Position, SHORT, SIGN,
-    SPACE, Spec,
-};
+use super::printf_syntax::{CHAR, Info, LONG, LONG_DOUBLE, MODIFIERS, Position, SHORT, pieces};
+use super::printf_values::Output;
+use super::unit::Unit;
 use super::variadic::{Argument, VaList};
+use crate::abort::fatal;
 use crate::c_text::{bytes, wide};
 use crate::errno::{errno, fail, set_errno};
 
@@ -25,11 +24,12 @@ exports! {
     register_printf_type parse_printf_format
 }
 
-type Print = unsafe extern "C" fn(*mut FILE, &Info, *const *const Argument) -> c_int;
+type Print = unsafe extern "C-unwind" fn(*mut FILE, &Info, *const *const Argument) -> c_int;
 type Describe = unsafe extern "C" fn(&Info, usize, *mut c_int, *mut c_int) -> c_int;
 type Fetch = unsafe extern "C" fn(*mut c_void, &mut VaList);
 
 // Read without a lock, since `snprintf` is used in signal handlers.
+static HAS_PRINTERS: AtomicBool = AtomicBool::new(false);
 static PRINTERS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 static DESCRIBERS: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 static TYPES: [OnceLock<Fetch>; 256 - FIRST_USER_TYPE] =
@@ -56,6 +56,7 @@ extern "C" fn register_printf_specifier(letter: c_int, print: usize, describe: u
     };
     DESCRIBERS[usize::from(letter)].store(describe, Relaxed);
     PRINTERS[usize::from(letter)].store(print, Release);
+    HAS_PRINTERS.store(true, Release);
     0
 }
 
@@ -87,7 +88,7 @@ extern "C" fn register_printf_type(fetch: Fetch) -> c_int {
 /// The registered printer that claims a conversion, and how many arguments it takes. Their types
 /// and sizes are written to the slices, which are equally long.
 unsafe fn claim(info: &Info, types: &mut [c_int], sizes: &mut [c_int]) -> Option<(Print, usize)> {
-    let letter = info.conversion as usize;
+    let letter = usize::from(info.letter());
     // SAFETY: each word is null or a function of that type, as `register_printf_specifier`
     // requires.
     let print = transmute::<usize, Option<Print>>(PRINTERS[letter].load(Acquire))?;
@@ -96,14 +97,9 @@ unsafe fn claim(info: &Info, types: &mut [c_int], sizes: &mut [c_int]) -> Option
     Some((print, count.try_into().ok()?))
 }
 
-/// Whether musl can format this conversion unaided.
-pub(super) unsafe fn suits_musl(spec: &Spec) -> bool {
-    !spec.glibc_only && claim(&spec.info, &mut [0], &mut [0]).is_none()
-}
-
 fn standard_type(info: &Info) -> Option<c_int> {
-    let has = |flags| info.flags & flags != 0;
-    Some(match info.conversion as u8 {
+    let has = |flags| info.has(flags);
+    Some(match info.letter() {
         b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'b' | b'B' => match () {
             _ if has(LONG | LONG_DOUBLE) => INT | FLAG_LONG,
             _ if has(SHORT) => INT | FLAG_SHORT,
@@ -135,14 +131,24 @@ struct Step {
 #[derive(Default)]
 struct Plan {
     steps: Vec<Step>,
-    arguments: Vec<(c_int, usize)>,
+    /// `None` for one that the format skips.
+    arguments: Vec<Option<(c_int, usize)>>,
     next: usize,
 }
 
 impl Plan {
-    unsafe fn new(format: &[u8]) -> Plan {
+    /// `None` for a format that names more arguments than any call has.
+    unsafe fn new<U: Unit>(format: &[U]) -> Option<Plan> {
+        const MOST_ARGUMENTS: usize = 1 << 20;
         let mut plan = Plan::default();
-        for spec in Pieces(format).filter_map(|(_, spec)| spec) {
+        for spec in pieces(format).filter_map(|(_, spec)| spec) {
+            let furthest = spec
+                .value
+                .max(spec.width.flatten())
+                .max(spec.precision.flatten());
+            if spec.overflows || furthest > Some(MOST_ARGUMENTS) {
+                return fail(libc::EOVERFLOW, None);
+            }
             let width = spec
                 .width
                 .map(|position| plan.place(position, &[INT], &[0]).start);
@@ -168,7 +174,7 @@ impl Plan {
                 print,
             });
         }
-        plan
+        Some(plan)
     }
 
     fn place(
@@ -178,17 +184,16 @@ impl Plan {
         sizes: &[c_int],
     ) -> core::ops::Range<usize> {
         let start = match position {
-            Position::At(index) => index,
-            Position::Next => {
+            Some(index) => index,
+            None => {
                 self.next += types.len();
                 self.next - types.len()
             }
         };
         let end = start + types.len();
-        self.arguments
-            .resize(self.arguments.len().max(end), (INT, 0));
+        self.arguments.resize(self.arguments.len().max(end), None);
         for ((argument, &kind), &size) in self.arguments[start..].iter_mut().zip(types).zip(sizes) {
-            *argument = (kind, size.max(0) as usize);
+            *argument = Some((kind, size.max(0) as usize));
         }
         start..end
     }
@@ -199,9 +204,9 @@ unsafe extern "C" fn parse_printf_format(
     room: usize,
     types: *mut c_int,
 ) -> usize {
-    let arguments = Plan::new(bytes(format)).arguments;
-    for (index, &(kind, _)) in arguments.iter().take(room).enumerate() {
-        *types.add(index) = kind;
+    let arguments = Plan::new(bytes(format)).unwrap_or_default().arguments;
+    for (index, argument) in arguments.iter().take(room).enumerate() {
+        *types.add(index) = argument.map_or(INT, |(kind, _)| kind);
     }
     arguments.len()
 }
@@ -225,6 +230,10 @@ unsafe fn fetch(
         fetch(address.cast(), list);
         return Argument([address as u64, 0]);
     }
+    fetch_standard(kind, list)
+}
+
+unsafe fn fetch_standard(kind: c_int, list: &mut VaList) -> Argument {
     match kind {
         FLOAT | DOUBLE => Argument([list.double(), 0]),
         _ if kind == DOUBLE | FLAG_LONG_DOUBLE => list.long_double(),
@@ -232,142 +241,122 @@ unsafe fn fetch(
     }
 }
 
-/// `vfprintf`, one conversion at a time.
-pub(super) unsafe fn print(stream: *mut FILE, format: &[u8], list: &mut VaList) -> c_int {
-    /// A printer's answer for a conversion that it leaves to libc.
-    const DECLINED: c_int = -2;
-    let error_to_show = errno();
+/// Formats for `sink`, and returns what `printf` does. `_FORTIFY_SOURCE=2` sets `flag`.
+pub(super) unsafe fn print<U: Unit>(
+    flag: c_int,
+    start: *const U,
+    list: &mut VaList,
+    sink: &mut dyn FnMut(&[U]) -> bool,
+) -> c_int {
+    if start.is_null() {
+        return fail(libc::EINVAL, -1);
+    }
+    let format = U::string(start);
+    let mut output = Output {
+        sink,
+        total: 0,
+        error: errno(),
+    };
+    if flag > 0 && format.contains(&b'n'.into()) {
+        refuse_writable_count(format);
+    }
+    let done = match HAS_PRINTERS.load(Acquire) || format.contains(&b'$'.into()) {
+        true => print_planned(flag, format, list, &mut output),
+        false => print_in_order(format, list, &mut output),
+    };
+    done.map_or(-1, |()| fail(output.error, output.total as c_int))
+}
+
+fn refuse_writable_count<U: Unit>(format: &[U]) {
+    let counts = pieces(format).any(|(_, spec)| spec.is_some_and(|it| it.info.letter() == b'n'));
+    if counts && super::maps::mapping_of(format.as_ptr().addr()).is_some_and(|it| it.writable) {
+        fatal("*** %n in writable segment detected ***\n")
+    }
+}
+
+/// Needs no heap.
+unsafe fn print_in_order<U: Unit>(
+    format: &[U],
+    list: &mut VaList,
+    output: &mut Output<U>,
+) -> Option<()> {
+    for (text, spec) in pieces(format) {
+        output.put(text)?;
+        let Some(mut spec) = spec else { break };
+        if spec.overflows {
+            return fail(libc::EOVERFLOW, None);
+        }
+        if spec.width.is_some() {
+            spec.info.set_width(list.integer() as c_int);
+        }
+        if spec.precision.is_some() {
+            spec.info.precision = (list.integer() as c_int).max(-1);
+        }
+        let value = standard_type(&spec.info).map(|kind| fetch_standard(kind, list));
+        output.standard(&spec.info, value.unwrap_or_default())?;
+    }
+    Some(())
+}
+
+unsafe fn print_planned<U: Unit>(
+    flag: c_int,
+    format: &[U],
+    list: &mut VaList,
+    output: &mut Output<U>,
+) -> Option<()> {
     let Plan {
         steps, arguments, ..
-    } = Plan::new(format);
+    } = Plan::new(format)?;
+    if flag > 0 && arguments.contains(&None) {
+        fatal("*** invalid %N$ use detected ***\n")
+    }
     let mut storage = Vec::new();
     let values: Vec<Argument> = arguments
         .iter()
-        .map(|&(kind, size)| fetch(kind, size, list, &mut storage))
+        .map(|argument| argument.unwrap_or((INT, 0)))
+        .map(|(kind, size)| fetch(kind, size, list, &mut storage))
         .collect();
-    let (mut steps, mut total) = (steps.into_iter(), 0);
-    for (text, _) in Pieces(format) {
-        if libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream) < text.len() {
-            return -1;
+    let mut steps = steps.into_iter();
+    for (text, _) in pieces(format) {
+        output.put(text)?;
+        let Some(mut step) = steps.next() else { break };
+        if let Some(index) = step.width {
+            step.info.set_width(values[index].0[0] as c_int);
         }
-        total += text.len();
-        let Some(Step {
-            mut info,
-            width,
-            precision,
-            values: own,
-            print,
-        }) = steps.next()
-        else {
-            break;
-        };
-        if let Some(width) = width.map(|index| values[index].0[0] as c_int) {
-            info.width = width.saturating_abs();
-            info.flags |= if width < 0 { LEFT } else { 0 };
+        if let Some(index) = step.precision {
+            step.info.precision = (values[index].0[0] as c_int).max(-1);
         }
-        if let Some(index) = precision {
-            info.precision = (values[index].0[0] as c_int).max(-1);
+        let own = &values[step.values];
+        let is_printed = match step.print {
+            Some(print) => call_printer(print, &step.info, own, output)?,
+            None => false,
+        };
+        if !is_printed {
+            output.standard(&step.info, own.first().copied().unwrap_or_default())?;
         }
-        let own = &values[own];
-        let addresses: Vec<*const Argument> = own.iter().map(core::ptr::from_ref).collect();
-        set_errno(error_to_show);
-        let written = match print.map_or(DECLINED, |print| print(stream, &info, addresses.as_ptr()))
-        {
-            DECLINED => print_standard(
-                stream,
-                &info,
-                own.first().copied().unwrap_or_default(),
-                total,
-            ),
-            written => written,
-        };
-        let Ok(written) = usize::try_from(written) else {
-            return -1;
-        };
-        total += written;
     }
-    total
-        .try_into()
-        .unwrap_or_else(|_| fail(libc::EOVERFLOW, -1))
+    Some(())
 }
 
-/// Has musl print one conversion, in its own spelling.
-unsafe fn print_standard(stream: *mut FILE, info: &Info, value: Argument, total: usize) -> c_int {
-    let has = |flags| info.flags & flags != 0;
-    let letter = info.conversion as u8;
-    let kind = standard_type(info);
-    let (length, size) = match () {
-        _ if has(LONG | LONG_DOUBLE) => ("l", 8),
-        _ if has(SHORT) => ("h", 2),
-        _ if has(CHAR) => ("hh", 1),
-        _ => ("", 4),
+/// Lets a registered printer write to a stream in memory, and says whether it took the conversion.
+unsafe fn call_printer<U: Unit>(
+    print: Print,
+    info: &Info,
+    values: &[Argument],
+    output: &mut Output<U>,
+) -> Option<bool> {
+    const DECLINED: c_int = -2;
+    let addresses: Vec<*const Argument> = values.iter().map(core::ptr::from_ref).collect();
+    let (mut text, mut len) = (core::ptr::null_mut(), 0);
+    let stream = super::stdio::memory::open_memstream(&raw mut text, &raw mut len)?.as_c();
+    set_errno(output.error);
+    let written = print(stream, info, addresses.as_ptr());
+    super::stdio::open::fclose(stream);
+    let done = match U::IS_WIDE {
+        true => output.string(&Info::new(), text),
+        false => output.put(core::slice::from_raw_parts(text.cast(), len)),
     };
-    let mut spec = alloc::string::String::from("%");
-    let flags = [(ALTERNATE, '#'), (SIGN, '+'), (SPACE, ' '), (LEFT, '-')];
-    spec.extend(
-        flags
-            .iter()
-            .filter(|(flag, _)| has(*flag))
-            .map(|(_, sign)| sign),
-    );
-    spec.extend((info.pad == b'0'.into()).then_some('0'));
-    let _ = match (info.width, info.precision) {
-        (0, -1) => Ok(()),
-        (width, -1) => write!(spec, "{width}"),
-        (0, precision) => write!(spec, ".{precision}"),
-        (width, precision) => write!(spec, "{width}.{precision}"),
-    };
-    match letter {
-        0 => return fail(libc::EINVAL, -1),
-        b'%' => return libc::fprintf(stream, c"%%".as_ptr()),
-        b'n' => {
-            // SAFETY: the argument of `%n` points to an integer of the size that the length gives.
-            (value.0[0] as *mut u8).copy_from(total.to_le_bytes().as_ptr(), size);
-            return 0;
-        }
-        b'b' | b'B' => return print_binary(stream, info, value.0[0] & u64::MAX >> (64 - 8 * size)),
-        b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => spec += length,
-        b'c' | b's' if has(LONG) => spec += "l",
-        _ if kind == Some(DOUBLE | FLAG_LONG_DOUBLE) => spec += "L",
-        // An unknown conversion stands for itself.
-        _ if kind.is_none() && letter != b'm' => {
-            spec.push('\0');
-            return libc::fprintf(stream, c"%s%c".as_ptr(), spec.as_ptr(), info.conversion);
-        }
-        _ => {}
-    }
-    spec.extend([letter.into(), '\0']);
-    // SAFETY: `spec` takes at most one argument, of the type that `value` was fetched as.
-    super::native_printf::vfprintf(stream, spec.as_ptr().cast(), &mut VaList::of(&value))
-}
-
-unsafe fn print_binary(stream: *mut FILE, info: &Info, value: u64) -> c_int {
-    let prefix = match info.conversion as u8 {
-        _ if info.flags & ALTERNATE == 0 || value == 0 => "",
-        b'b' => "0b",
-        _ => "0B",
-    };
-    let left = info.flags & LEFT != 0;
-    let least = match usize::try_from(info.precision) {
-        Ok(precision) => precision,
-        Err(_) if info.pad == b'0'.into() && !left => {
-            (info.width as usize).saturating_sub(prefix.len()).max(1)
-        }
-        Err(_) => 1,
-    };
-    let digits = alloc::format!("{value:b}");
-    let digits = digits.trim_start_matches('0');
-    let text = [
-        prefix,
-        &"0".repeat(least.saturating_sub(digits.len())),
-        digits,
-        "\0",
-    ]
-    .concat();
-    libc::fprintf(
-        stream,
-        c"%*s".as_ptr(),
-        if left { -info.width } else { info.width },
-        text.as_ptr(),
-    )
+    libc::free(text.cast());
+    done.filter(|()| written >= 0 || written == DECLINED)
+        .map(|()| written != DECLINED)
 }

@@ -1,103 +1,111 @@
-//! GNU's spellings in `scanf` formats, rewritten into ones that musl knows.
+//! The `scanf` family: narrow and wide, in the dialects before and since C99, and since C23.
 
-use alloc::vec::Vec;
-use core::ffi::{c_char, c_int};
+use core::ffi::c_int;
 
-use libc::FILE;
-
-use super::c;
-use super::native_printf::Format;
+use super::scanner::{Dialect, Input, scan};
+use super::stdio::{Orientation, Stream};
+use super::unit::Unit;
 use super::variadic::VaList;
-use crate::c_text::bytes;
 
 exports! {
-    scanf fscanf sscanf vscanf vfscanf vsscanf __isoc99_scanf __isoc99_fscanf __isoc99_sscanf
-    __isoc99_vscanf __isoc99_vfscanf __isoc99_vsscanf
+    scanf fscanf sscanf vscanf vfscanf vsscanf wscanf fwscanf swscanf vwscanf vfwscanf vswscanf
+    __isoc99_scanf __isoc99_fscanf __isoc99_sscanf __isoc99_vscanf __isoc99_vfscanf
+    __isoc99_vsscanf __isoc99_wscanf __isoc99_fwscanf __isoc99_swscanf __isoc99_vwscanf
+    __isoc99_vfwscanf __isoc99_vswscanf
 }
 
-/// `format` in musl's spelling, with a terminator. `L` and `q` before an integer conversion become
-/// `ll`, and the flags `'` and `I` go. `before_c99` says that `%as` is the old spelling of `%ms`.
-fn respell(mut format: &[u8], before_c99: bool) -> Vec<u8> {
-    let mut standard = Vec::new();
-    while let Some(&byte) = format.split_off_first() {
-        standard.push(byte);
-        if byte != b'%' {
-            continue;
+/// Ahead of the tables, which give every host's C99 functions these names too.
+pub(super) const C23: &[crate::export::Adapter] = {
+    later_exports! {
+        "2.38": __isoc23_scanf, __isoc23_fscanf, __isoc23_sscanf, __isoc23_vscanf, __isoc23_vfscanf,
+            __isoc23_vsscanf, __isoc23_wscanf, __isoc23_fwscanf, __isoc23_swscanf, __isoc23_vwscanf,
+            __isoc23_vfwscanf, __isoc23_vswscanf;
+    }
+    LATER
+};
+
+/// A string, read no further than the format needs.
+impl<U: Unit> Input for *const U {
+    unsafe fn get(&mut self) -> Option<u32> {
+        let unit = Some((**self).into()).filter(|&unit| unit != 0)?;
+        *self = self.add(1);
+        Some(unit)
+    }
+}
+
+impl Input for (&Stream, Orientation) {
+    unsafe fn get(&mut self) -> Option<u32> {
+        match self.1 {
+            Orientation::Narrow => self.0.get().map(u32::from),
+            Orientation::Wide => self.0.get_wide(),
         }
-        loop {
-            match format {
-                [b'\'' | b'I', ..] => {}
-                [
-                    b'L' | b'q',
-                    b'd' | b'i' | b'o' | b'u' | b'x' | b'X' | b'n',
-                    ..,
-                ] => standard.extend(b"ll"),
-                [b'a', b's' | b'S' | b'[', ..] if before_c99 => standard.push(b'm'),
-                [byte, ..] if b"0123456789*$mhlLjzt".contains(byte) => standard.push(*byte),
-                _ => break,
-            }
-            format = &format[1..];
-        }
-        // A set may hold anything, and a `]` that comes first is a member.
-        let len = match format {
-            [b'[', b'^', _, rest @ ..] | [b'[', _, rest @ ..] => {
-                format.len() - rest.iter().skip_while(|&&byte| byte != b']').count()
-            }
-            _ => format.len().min(1),
+    }
+
+    unsafe fn give_back(&mut self, unit: u32) {
+        match self.1 {
+            Orientation::Narrow => self.0.unget(unit as u8),
+            Orientation::Wide => self.0.unget_wide(unit),
         };
-        standard.extend(&format[..len]);
-        format = &format[len..];
     }
-    standard.push(0);
-    standard
 }
 
-/// Calls `scan` with a format that musl reads as glibc reads this one. Most need no copy.
-unsafe fn with_respelled(
-    format: Format,
-    before_c99: bool,
-    scan: impl FnOnce(Format) -> c_int,
+unsafe fn scan_stream<U: Unit>(
+    stream: &Stream,
+    format: *const U,
+    dialect: Dialect,
+    list: &mut VaList,
 ) -> c_int {
-    let text = bytes(format);
-    if text.iter().any(|byte| b"LqIa'".contains(byte)) {
-        scan(respell(text, before_c99).as_ptr().cast())
+    let orientation = if U::IS_WIDE {
+        Orientation::Wide
     } else {
-        scan(format)
-    }
+        Orientation::Narrow
+    };
+    stream.locked(
+        || match stream.orient(orientation) && stream.is_readable() {
+            true => scan(&mut (stream, orientation), format, dialect, list),
+            false => libc::EOF,
+        },
+    )
 }
 
-unsafe extern "C" {
-    #[link_name = "vsscanf"]
-    fn musl_vsscanf(text: *const c_char, format: Format, list: &mut VaList) -> c_int;
-    #[link_name = "vfscanf"]
-    fn musl_vfscanf(stream: *mut FILE, format: Format, list: &mut VaList) -> c_int;
-}
-
-macro_rules! family {
-    ($before_c99:literal: $input:ident $file:ident $text:ident,
-     $v_input:ident $v_file:ident $v_text:ident) => {
+macro_rules! families {
+    ($($dialect:ident $unit:ty: $input:ident $file:ident $text:ident,
+     $v_input:ident $v_file:ident $v_text:ident;)*) => {$(
         unsafe extern "C" fn $v_text(
-            text: *const c_char,
-            format: Format,
+            mut text: *const $unit,
+            format: *const $unit,
             list: &mut VaList,
         ) -> c_int {
-            with_respelled(format, $before_c99, |format| musl_vsscanf(text, format, list))
+            scan(&mut text, format, Dialect::$dialect, list)
         }
 
-        unsafe extern "C" fn $v_file(file: *mut FILE, format: Format, list: &mut VaList) -> c_int {
-            with_respelled(format, $before_c99, |format| musl_vfscanf(file, format, list))
+        unsafe extern "C-unwind" fn $v_file(
+            stream: &Stream,
+            format: *const $unit,
+            list: &mut VaList,
+        ) -> c_int {
+            scan_stream(stream, format, Dialect::$dialect, list)
         }
 
-        unsafe extern "C" fn $v_input(format: Format, list: &mut VaList) -> c_int {
-            $v_file(c::stdin, format, list)
+        unsafe extern "C-unwind" fn $v_input(format: *const $unit, list: &mut VaList) -> c_int {
+            $v_file(Stream::input(), format, list)
         }
 
         variadic!($input(1) => $v_input);
         variadic!($file(2) => $v_file);
         variadic!($text(2) => $v_text);
-    };
+    )*};
 }
 
-family!(true: scanf fscanf sscanf, vscanf vfscanf vsscanf);
-family!(false: __isoc99_scanf __isoc99_fscanf __isoc99_sscanf,
-    __isoc99_vscanf __isoc99_vfscanf __isoc99_vsscanf);
+families! {
+    Gnu u8: scanf fscanf sscanf, vscanf vfscanf vsscanf;
+    Gnu u32: wscanf fwscanf swscanf, vwscanf vfwscanf vswscanf;
+    C99 u8: __isoc99_scanf __isoc99_fscanf __isoc99_sscanf,
+        __isoc99_vscanf __isoc99_vfscanf __isoc99_vsscanf;
+    C99 u32: __isoc99_wscanf __isoc99_fwscanf __isoc99_swscanf,
+        __isoc99_vwscanf __isoc99_vfwscanf __isoc99_vswscanf;
+    C23 u8: __isoc23_scanf __isoc23_fscanf __isoc23_sscanf,
+        __isoc23_vscanf __isoc23_vfscanf __isoc23_vsscanf;
+    C23 u32: __isoc23_wscanf __isoc23_fwscanf __isoc23_swscanf,
+        __isoc23_vwscanf __isoc23_vfwscanf __isoc23_vswscanf;
+}

@@ -6,19 +6,20 @@ use libc::wchar_t;
 
 use crate::c_text::bytes;
 
-exports! { strerror_r basename rawmemchr wmempcpy wcschrnul memfrob rpmatch }
+exports! { memcpy mempcpy wmemcpy basename rawmemchr wmempcpy wcschrnul memfrob rpmatch }
 
-/// GNU's returns the message, and uses the buffer only for an unknown code.
-unsafe extern "C" fn strerror_r(code: c_int, buffer: *mut c_char, size: usize) -> *mut c_char {
-    let message = libc::strerror(code);
-    if code == 0 {
-        return c"Success".as_ptr().cast_mut();
-    }
-    if message != libc::strerror(-1) {
-        return message;
-    }
-    libc::snprintf(buffer, size, c"Unknown error %d".as_ptr(), code);
-    buffer
+// glibc's copies are moves, so shipped code has overlapping ones that nobody has noticed.
+use libc::memmove as memcpy;
+
+unsafe extern "C" fn mempcpy(to: *mut u8, from: *const u8, count: usize) -> *mut u8 {
+    libc::memmove(to.cast(), from.cast(), count)
+        .byte_add(count)
+        .cast()
+}
+
+unsafe extern "C" fn wmemcpy(to: *mut wchar_t, from: *const wchar_t, count: usize) -> *mut wchar_t {
+    wmempcpy(to, from, count);
+    to
 }
 
 /// GNU's never writes to the path, so a trailing slash gives an empty name.
@@ -41,7 +42,7 @@ pub(super) unsafe extern "C" fn wmempcpy(
     from: *const wchar_t,
     count: usize,
 ) -> *mut wchar_t {
-    libc::memcpy(to.cast(), from.cast(), count * size_of::<wchar_t>());
+    libc::memmove(to.cast(), from.cast(), count * size_of::<wchar_t>());
     to.add(count)
 }
 

@@ -182,7 +182,9 @@ impl<'a> Parser<'a> {
             b's' => {
                 let seconds = self.long_number()?;
                 // SAFETY: both pointers come from references.
-                core::ptr::NonNull::new(unsafe { libc::localtime_r(&seconds, self.time) })?;
+                core::ptr::NonNull::new(unsafe {
+                    super::time::convert::localtime_r(&seconds, self.time)
+                })?;
             }
             b'z' => self.time.tm_gmtoff = self.offset()?.into(),
             // These are read, and decide no field.

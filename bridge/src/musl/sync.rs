@@ -4,7 +4,7 @@ use core::ffi::{c_char, c_int, c_uint, c_void};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use libc::{ETIMEDOUT, clockid_t, pthread_mutex_t, pthread_rwlock_t, timespec};
+use libc::{ETIMEDOUT, clockid_t, pthread_mutex_t, timespec};
 use rustix::thread::futex;
 
 use crate::c_text::bytes;
@@ -12,9 +12,9 @@ use crate::errno::{errno, fail};
 
 exports! {
     pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
-    pthread_mutexattr_settype pthread_rwlockattr_setkind_np pthread_rwlockattr_getkind_np
-    pthread_rwlock_clockrdlock pthread_rwlock_clockwrlock pthread_cond_clockwait sem_clockwait
-    pthread_clockjoin_np pthread_once call_once sem_open sem_unlink
+    pthread_mutexattr_settype pthread_mutex_destroy
+    pthread_cond_clockwait sem_clockwait
+    pthread_once call_once sem_open sem_unlink
 }
 
 /// glibc's spinning mutex, which behaves as a normal one.
@@ -55,21 +55,18 @@ unsafe extern "C" fn pthread_mutexattr_settype(
     libc::pthread_mutexattr_settype(attr, if kind as u32 == ADAPTIVE { 0 } else { kind })
 }
 
-/// The preference for readers or writers is kept in the word that musl leaves free. It is a hint,
-/// and musl's locks always prefer readers.
-extern "C" fn pthread_rwlockattr_setkind_np(attr: &mut [c_int; 2], kind: c_int) -> c_int {
-    if !(0..=2).contains(&kind) {
-        return libc::EINVAL;
+/// Refuses a mutex that is locked, unless it is robust.
+unsafe extern "C" fn pthread_mutex_destroy(mutex: *mut pthread_mutex_t) -> c_int {
+    const ROBUST: u32 = 4;
+    // SAFETY: musl keeps a mutex's type in its first word, and its owner in the second.
+    let [kind, owner] = &*mutex.cast::<[AtomicU32; 2]>();
+    if kind.load(Relaxed) & ROBUST == 0 && owner.load(Relaxed) != 0 {
+        return libc::EBUSY;
     }
-    attr[1] = kind;
-    0
+    libc::pthread_mutex_destroy(mutex)
 }
 
-extern "C" fn pthread_rwlockattr_getkind_np(attr: &[c_int; 2], kind: &mut c_int) -> c_int {
-    *kind = attr[1];
-    0
-}
-
+const CLOCKS: [clockid_t; 2] = [libc::CLOCK_REALTIME, libc::CLOCK_MONOTONIC];
 const SECOND: i128 = 1_000_000_000;
 
 fn nanoseconds(time: &timespec) -> i128 {
@@ -86,17 +83,21 @@ fn now(clock: clockid_t) -> i128 {
     nanoseconds(&time)
 }
 
+pub(super) fn is_valid(clock: clockid_t, until: &timespec) -> bool {
+    CLOCKS.contains(&clock) && (0..SECOND).contains(&until.tv_nsec.into())
+}
+
 /// Calls `wait`, whose deadlines are on clock `own`, until it succeeds or `clock` reaches `until`.
-fn wait_on(
+pub(super) fn wait_on(
     clock: clockid_t,
     until: &timespec,
     own: clockid_t,
     mut wait: impl FnMut(&timespec) -> c_int,
 ) -> c_int {
-    if clock != libc::CLOCK_REALTIME && clock != libc::CLOCK_MONOTONIC {
+    if !CLOCKS.contains(&clock) {
         return libc::EINVAL;
     }
-    if clock == own || !(0..SECOND).contains(&until.tv_nsec.into()) {
+    if clock == own || !is_valid(clock, until) {
         return wait(until);
     }
     loop {
@@ -120,31 +121,6 @@ unsafe extern "C" fn pthread_mutex_clocklock(
 ) -> c_int {
     wait_on(clock, until, libc::CLOCK_REALTIME, |until| {
         pthread_mutex_timedlock(mutex, until)
-    })
-}
-
-unsafe extern "C" {
-    fn pthread_rwlock_timedrdlock(lock: *mut pthread_rwlock_t, until: *const timespec) -> c_int;
-    fn pthread_rwlock_timedwrlock(lock: *mut pthread_rwlock_t, until: *const timespec) -> c_int;
-}
-
-unsafe extern "C" fn pthread_rwlock_clockrdlock(
-    lock: *mut pthread_rwlock_t,
-    clock: clockid_t,
-    until: &timespec,
-) -> c_int {
-    wait_on(clock, until, libc::CLOCK_REALTIME, |until| {
-        pthread_rwlock_timedrdlock(lock, until)
-    })
-}
-
-unsafe extern "C" fn pthread_rwlock_clockwrlock(
-    lock: *mut pthread_rwlock_t,
-    clock: clockid_t,
-    until: &timespec,
-) -> c_int {
-    wait_on(clock, until, libc::CLOCK_REALTIME, |until| {
-        pthread_rwlock_timedwrlock(lock, until)
     })
 }
 
@@ -181,20 +157,6 @@ unsafe extern "C-unwind" fn sem_clockwait(
         }
     });
     if status == 0 { 0 } else { fail(status, -1) }
-}
-
-unsafe extern "C-unwind" fn pthread_clockjoin_np(
-    thread: libc::pthread_t,
-    result: *mut *mut c_void,
-    clock: clockid_t,
-    until: Option<&timespec>,
-) -> c_int {
-    let Some(until) = until else {
-        return super::threads::pthread_join(thread, result);
-    };
-    wait_on(clock, until, libc::CLOCK_REALTIME, |until| {
-        point!(pthread_timedjoin_np(thread, result, &raw const *until)) as c_int
-    })
 }
 
 /// A semaphore and a shared memory object may have the same name, yet musl keeps both under it in

@@ -5,12 +5,13 @@
 //! tables and a handler on that chain; the handler drops musl's frames and unwinds from there.
 
 use core::arch::naked_asm;
+use core::ffi::c_int;
 
 use super::cancel::{__pthread_unwind_next, _pthread_cleanup_pop, _pthread_cleanup_push};
 
-/// Calls the function in `r11` with up to six integer arguments.
+/// Calls the function in `r11` with up to seven integer arguments.
 #[unsafe(naked)]
-unsafe extern "C" fn call_cancellable() {
+pub(super) unsafe extern "C" fn call_cancellable() {
     naked_asm!(
         ".cfi_startproc",
         // The unwinder finds the caller's registers here, whatever musl has done to them.
@@ -19,17 +20,19 @@ unsafe extern "C" fn call_cancellable() {
         ".cfi_adjust_cfa_offset 8",
         ".cfi_rel_offset \\register, 0",
         ".endr",
-        // The handler's record at 0, the function at 24.
+        // The seventh argument at 0, the handler's record at 8, the function at 32.
         "sub rsp, 40",
         ".cfi_adjust_cfa_offset 40",
-        "mov [rsp + 24], r11",
+        "mov [rsp + 32], r11",
+        "mov rax, [rsp + 96]",
+        "mov [rsp], rax",
         "mov rbx, rdi",
         "mov rbp, rsi",
         "mov r12, rdx",
         "mov r13, rcx",
         "mov r14, r8",
         "mov r15, r9",
-        "mov rdi, rsp",
+        "lea rdi, [rsp + 8]",
         "lea rsi, [rip + 2f]",
         "mov rdx, rsp",
         "call {push}",
@@ -40,9 +43,9 @@ unsafe extern "C" fn call_cancellable() {
         "mov r8, r14",
         "mov r9, r15",
         "xor eax, eax",
-        "call [rsp + 24]",
+        "call [rsp + 32]",
         "mov rbx, rax",
-        "mov rdi, rsp",
+        "lea rdi, [rsp + 8]",
         "xor esi, esi",
         "call {pop}",
         "mov rax, rbx",
@@ -67,51 +70,67 @@ unsafe extern "C" fn call_cancellable() {
     )
 }
 
-/// The names after `;` are for adapters, which add something of their own.
-macro_rules! points {
-    ($($exported:ident)*; $($adapted:ident)*) => {
-        exports! { $($exported)* }
-        points! { $($exported)* $($adapted)* }
-    };
-    ($($name:ident)*) => {
-        $(
-            #[unsafe(naked)]
-            pub(super) unsafe extern "C-unwind" fn $name() {
-                naked_asm!(
-                    ".cfi_startproc",
-                    concat!("mov r11, [rip + ", stringify!($name), "@GOTPCREL]"),
-                    "jmp {call}",
-                    ".cfi_endproc",
-                    call = sym call_cancellable,
-                )
-            }
-        )*
+/// Defines `$name`, which calls musl's `$function` through [`call_cancellable`].
+macro_rules! define_point {
+    ($name:ident = $function:ident) => {
+        #[unsafe(naked)]
+        unsafe extern "C-unwind" fn $name() {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                concat!("mov r11, [rip + ", stringify!($function), "@GOTPCREL]"),
+                "jmp {call}",
+                ".cfi_endproc",
+                call = sym crate::musl::points::call_cancellable,
+            )
+        }
     };
 }
 
-points! {
-    accept accept4 aio_suspend clock_nanosleep close cnd_timedwait cnd_wait connect creat
-    epoll_pwait epoll_wait fcntl fdatasync fsync getrandom lockf mq_receive mq_send mq_timedreceive
-    mq_timedsend msgrcv msgsnd msync nanosleep open openat pause poll ppoll pread preadv pselect
-    pthread_cond_timedwait pthread_cond_wait pthread_testcancel pthread_timedjoin_np
-    pwrite pwritev read readv recv recvfrom recvmmsg recvmsg sem_timedwait sem_wait send
-    sendmmsg sendmsg sendto sigsuspend sigtimedwait sigwait sigwaitinfo sleep system tcdrain
-    thrd_join thrd_sleep usleep wait waitid waitpid write writev;
-    pthread_join select
-}
-
-/// Calls one of the points above from an adapter. Every argument is an integer or a pointer.
+/// Calls a function of musl's in which the thread may be cancelled. Every argument is an integer
+/// or a pointer.
 macro_rules! point {
-    ($name:ident($($argument:expr),*)) => {{
-        let point: unsafe extern "C-unwind" fn() = super::points::$name;
-        // SAFETY: a point passes the six argument registers and the result on untouched.
-        let point: unsafe extern "C-unwind" fn(usize, ...) -> isize = core::mem::transmute(point);
-        point($($argument as usize),*)
+    ($function:ident($($argument:expr),*)) => {{
+        define_point!(entry = $function);
+        let entry: unsafe extern "C-unwind" fn() = entry;
+        // SAFETY: a point passes seven arguments and the result on untouched.
+        let entry: unsafe extern "C-unwind" fn(usize, ...) -> isize = core::mem::transmute(entry);
+        entry($($argument as usize),*)
     }};
 }
 
-/// The stack pointer that `longjmp` will restore from `buffer`.
-pub(super) unsafe fn saved_stack_pointer(buffer: *const usize) -> usize {
-    // SAFETY: musl's `setjmp` stores it in the seventh word.
-    *buffer.add(6)
+/// Where a signal interrupted its thread.
+pub(super) fn program_counter(context: &mut libc::ucontext_t) -> &mut i64 {
+    &mut context.uc_mcontext.gregs[libc::REG_RIP as usize]
+}
+
+/// Installs a handler for one of musl's own signals, out of which the thread can unwind.
+pub(super) unsafe fn install_handler(signal: c_int, handler: usize) {
+    const SA_RESTORER: c_int = 0x0400_0000;
+    let flags = libc::SA_SIGINFO | libc::SA_RESTART | SA_RESTORER;
+    let restorer = return_from_signal as *const () as usize + 1;
+    let action = [handler, flags as usize, restorer, 0];
+    libc::syscall(libc::SYS_rt_sigaction, signal, &action, 0usize, 8usize);
+}
+
+/// A signal handler returns to the second byte of this, with the `ucontext_t` on top of the stack.
+#[unsafe(naked)]
+unsafe extern "C" fn return_from_signal() {
+    naked_asm!(
+        ".cfi_startproc simple",
+        ".cfi_signal_frame",
+        // DW_CFA_def_cfa_expression: the word at rsp + 160.
+        ".cfi_escape 0x0f, 4, 0x77, 0xa0, 0x01, 0x06",
+        // DW_CFA_expression: each register, by its DWARF number, is in a word from rsp + 40 on.
+        ".set .Lsaved, 40",
+        ".irp register, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16",
+        ".cfi_escape 0x10, \\register, 3, 0x77, (.Lsaved & 0x7f) | 0x80, .Lsaved >> 7",
+        ".set .Lsaved, .Lsaved + 8",
+        ".endr",
+        // An unwinder looks up the byte before a return address.
+        "nop",
+        "mov rax, {number}",
+        "syscall",
+        ".cfi_endproc",
+        number = const libc::SYS_rt_sigreturn,
+    )
 }

@@ -1,5 +1,7 @@
 //! C's variable arguments on x86-64, which stable Rust can pass but not receive.
 
+use super::printf_values::Significand;
+
 /// What a `va_list` argument points to. Copying it is `va_copy`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -15,17 +17,31 @@ pub(super) struct VaList {
 #[repr(C, align(16))]
 pub(super) struct Argument(pub(super) [u64; 2]);
 
+impl Argument {
+    /// `None` for an infinity or a NaN. The first digit has four bits, of which one is the integer.
+    pub(super) fn long_double_significand(self) -> Option<Significand> {
+        let [bits, head] = self.0;
+        let biased = head as i32 & 0x7fff;
+        (biased != 0x7fff).then_some(Significand {
+            is_negative: head & 0x8000 != 0,
+            bits: bits.into(),
+            places: 15,
+            exponent: if bits == 0 { 0 } else { biased.max(1) - 16386 },
+        })
+    }
+}
+
 const INTEGERS_END: u32 = 6 * 8;
 const FLOATS_END: u32 = INTEGERS_END + 8 * 16;
 
 impl VaList {
-    /// A list that holds one argument of any type: with no registers left, all come from memory.
-    /// It must not be read once `argument` is gone.
-    pub(super) fn of(argument: &Argument) -> VaList {
+    /// A list of arguments of any types: with no registers left, all come from memory. It must not
+    /// be read once `arguments` is gone.
+    pub(super) fn of(arguments: &[Argument]) -> VaList {
         VaList {
             integer_offset: INTEGERS_END,
             float_offset: FLOATS_END,
-            stack: core::ptr::from_ref(argument).cast(),
+            stack: arguments.as_ptr().cast(),
             registers: core::ptr::null(),
         }
     }

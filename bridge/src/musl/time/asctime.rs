@@ -49,11 +49,14 @@ unsafe extern "C" fn asctime_r(time: Option<&tm>, to: *mut c_char) -> *mut c_cha
     print(time, to, 26)
 }
 
-unsafe extern "C" fn ctime(seconds: *const i64) -> *mut c_char {
-    asctime(libc::localtime(seconds).as_ref())
+unsafe extern "C" fn ctime(seconds: &i64) -> *mut c_char {
+    asctime(super::convert::localtime(seconds).as_ref())
 }
 
-unsafe extern "C" fn ctime_r(seconds: *const i64, to: *mut c_char) -> *mut c_char {
+unsafe extern "C" fn ctime_r(seconds: &i64, to: *mut c_char) -> *mut c_char {
     let mut time = core::mem::MaybeUninit::uninit();
-    asctime_r(libc::localtime_r(seconds, time.as_mut_ptr()).as_ref(), to)
+    asctime_r(
+        super::convert::localtime_r(seconds, time.as_mut_ptr()).as_ref(),
+        to,
+    )
 }
