@@ -65,7 +65,12 @@ mod debian {
         assert_eq!(field(&finished, "results"), "42 ba7816bf 499999500000");
     }
 
+    fn systemd_names_a_user_and_a_host(host: Host) {
+        Workload::new(host).answers("systemd_names.c", &[], "Super User at 127.0.0.1");
+    }
+
     crate::on_each_host! {
+        systemd_names_a_user_and_a_host,
         qt_paints_widgets_and_signals_across_threads,
         gtk_shows_a_window,
         ffmpeg_encodes_and_decodes_video,

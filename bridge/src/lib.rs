@@ -46,6 +46,8 @@ mod table;
 mod version;
 
 #[cfg(target_env = "musl")]
+mod lasting;
+#[cfg(target_env = "musl")]
 mod musl;
 #[cfg(target_env = "gnu")]
 mod static_glibc;

@@ -21,7 +21,7 @@ exports! {
 
 /// `struct sgrp`.
 #[repr(C)]
-struct ShadowGroup {
+pub(super) struct ShadowGroup {
     name: *mut c_char,
     password: *mut c_char,
     administrators: *mut *mut c_char,
@@ -196,7 +196,7 @@ listings! {
 /// overwrites. After `or` is musl's function, where it has one.
 macro_rules! lookups {
     ($($name:ident $name_r:ident($key:ident: $type:ty) -> $entry:ty, $matches:expr $(, or $musl:path)?;)*) => {$(
-        unsafe extern "C" fn $name_r(
+        pub(super) unsafe extern "C" fn $name_r(
             $key: $type,
             entry: *mut $entry,
             buffer: *mut c_char,

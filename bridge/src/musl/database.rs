@@ -10,6 +10,29 @@ use libc::{ENOENT, ERANGE, FILE};
 use super::lock;
 use crate::errno::{errno, fail};
 
+/// While it lives, the thread cannot be cancelled. musl would end it at the next read of a file,
+/// with its locks held.
+pub(super) struct Uncancellable(c_int);
+
+unsafe extern "C" {
+    safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
+}
+
+impl Uncancellable {
+    pub(super) fn new() -> Uncancellable {
+        const DISABLE: c_int = 1;
+        let mut before = 0;
+        pthread_setcancelstate(DISABLE, &mut before);
+        Uncancellable(before)
+    }
+}
+
+impl Drop for Uncancellable {
+    fn drop(&mut self) {
+        pthread_setcancelstate(self.0, &mut 0);
+    }
+}
+
 /// The caller's buffer, handed out from its start.
 pub(super) struct Buffer {
     next: *mut u8,
@@ -213,6 +236,7 @@ impl Shared {
 
     /// Calls the reentrant function `ask` with ever more room until its answer fits.
     pub(super) fn answer<E>(&self, ask: impl Fn(Answer<E>) -> c_int) -> *mut E {
+        let _uncancellable = Uncancellable::new();
         let (mut storage, mut result) = (lock(&self.0), null_mut());
         let mut words = storage.len().max(128);
         loop {

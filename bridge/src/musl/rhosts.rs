@@ -96,8 +96,9 @@ unsafe extern "C" fn ruserok_af(
         files.extend(read_trusted(b"/etc/hosts.equiv", 0));
     }
     let storage = Shared::new();
-    let account =
-        storage.answer(|it| libc::getpwnam_r(local_user, it.entry, it.buffer, it.size, it.result));
+    let account = storage.answer(|it| {
+        super::accounts::getpwnam_r(local_user, it.entry, it.buffer, it.size, it.result)
+    });
     // SAFETY: the entry and its strings lie in `storage`, which is still alive.
     if let Some(account) = account.as_ref() {
         files.extend(read_trusted(

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::{env, fs};
 
 use super::super::database::words;
 use super::step::Direction;
+use crate::lasting::Lasting;
 use crate::machine::Machine;
 
 /// What the modules call `wchar_t`.
@@ -52,7 +52,12 @@ struct Catalogue {
     encoders: BTreeMap<Vec<u8>, PathBuf>,
 }
 
-static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
+fn catalogue() -> &'static Catalogue {
+    static CATALOGUE: Lasting<Catalogue> = Lasting::new();
+    CATALOGUE.latest_or(read_catalogue)
+}
+
+fn read_catalogue() -> Catalogue {
     let chosen = env::var_os("GCONV_PATH").filter(|_| !super::is_privileged());
     let chosen = chosen.iter().flat_map(env::split_paths);
     let system = Machine::attached().and_then(|machine| (machine.gconv_directory)());
@@ -67,7 +72,7 @@ static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
         }
     }
     catalogue
-});
+}
 
 impl Catalogue {
     fn add(&mut self, directory: &Path, text: &[u8]) {
@@ -90,14 +95,14 @@ impl Catalogue {
 
 /// The name under which the modules know a character set.
 pub(super) fn canonical(name: &[u8]) -> &[u8] {
-    CATALOGUE.aliases.get(name).map_or(name, Vec::as_slice)
+    catalogue().aliases.get(name).map_or(name, Vec::as_slice)
 }
 
 /// The module for a canonical name.
 pub(super) fn module(name: &[u8], direction: Direction) -> Option<&'static Path> {
     let modules = match direction {
-        Direction::Decode { .. } => &CATALOGUE.decoders,
-        Direction::Encode => &CATALOGUE.encoders,
+        Direction::Decode { .. } => &catalogue().decoders,
+        Direction::Encode => &catalogue().encoders,
     };
     modules.get(name).map(PathBuf::as_path)
 }

@@ -16,6 +16,7 @@ use core::slice;
 
 use libc::iconv_t;
 
+use super::database::Uncancellable;
 use crate::c_text::bytes;
 use crate::errno::{errno, fail, set_errno};
 use catalogue::Code;
@@ -57,6 +58,7 @@ fn open_step(name: &[u8], direction: Direction) -> Option<Box<dyn Step>> {
 }
 
 unsafe extern "C" fn iconv_open(to: *const c_char, from: *const c_char) -> iconv_t {
+    let _uncancellable = Uncancellable::new();
     let (to, from, before) = (Code::parse(bytes(to)), Code::parse(bytes(from)), errno());
     let decoding = Direction::Decode {
         skips_invalid: to.ignores,

@@ -2,25 +2,25 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::LazyLock;
-
+use super::super::database::Uncancellable;
 use super::step::WIDE;
+use crate::lasting::Lasting;
 
 /// The C locale's replacements, from `scripts/gen-translit`. Each line is a character and its text.
 const IN_C: &str = include_str!("translit.txt");
 
-static C_LINES: LazyLock<Vec<&str>> = LazyLock::new(|| IN_C.lines().collect());
-
 /// The machine's C.UTF-8 knows more, such as letters without their accents.
-static UTF8_LOCALE: LazyLock<Option<CharacterClasses>> = LazyLock::new(|| {
+fn read_utf8_locale() -> Option<CharacterClasses> {
+    let _uncancellable = Uncancellable::new();
     let read = |name| std::fs::read(format!("/usr/lib/locale/{name}/LC_CTYPE")).ok();
     let file = ["C.utf8", "C.UTF-8"].into_iter().find_map(read)?;
     Some(CharacterClasses(file))
-});
+}
 
 /// The candidates in order of preference, as `wchar_t`s.
 pub(super) fn replacements(character: u32) -> Vec<Vec<u8>> {
-    let locale = super::is_utf8_locale().then(|| UTF8_LOCALE.as_ref());
+    static UTF8_LOCALE: Lasting<Option<CharacterClasses>> = Lasting::new();
+    let locale = super::is_utf8_locale().then(|| UTF8_LOCALE.latest_or(read_utf8_locale).as_ref());
     let mut found = match locale.flatten() {
         Some(locale) => locale.replacements(character).unwrap_or_default(),
         None => in_c_locale(character).map(widen).into_iter().collect(),
@@ -35,9 +35,11 @@ fn widen(text: &str) -> Vec<u8> {
 }
 
 fn in_c_locale(character: u32) -> Option<&'static str> {
+    static LINES: Lasting<Vec<&str>> = Lasting::new();
+    let lines = LINES.latest_or(|| IN_C.lines().collect());
     let character = char::from_u32(character)?;
-    let line = C_LINES.binary_search_by_key(&Some(character), |line| line.chars().next());
-    C_LINES[line.ok()?].strip_prefix(character)
+    let line = lines.binary_search_by_key(&Some(character), |line| line.chars().next());
+    lines[line.ok()?].strip_prefix(character)
 }
 
 /// An `LC_CTYPE` file: a magic number, a count, and the offset of each item of `<langinfo.h>`.

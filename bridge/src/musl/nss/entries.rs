@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use libc::{EINVAL, ENOENT, ERANGE};
 
-use super::super::database::{Answer, Cursor, Entry};
+use super::super::database::{Answer, Cursor, Entry, Uncancellable};
 use super::super::lock;
 use super::switch::{self, Action, Database, Service, Status};
 use crate::errno::{errno, fail, set_errno};
@@ -46,6 +46,7 @@ fn check_room(status: Option<Status>) -> Result<Option<Status>, NoRoom> {
 
 impl<E: Account> Answer<E> {
     pub(in crate::musl) unsafe fn look_up(&self, question: &Question<'_, E>) -> c_int {
+        let _uncancellable = Uncancellable::new();
         // What the services before a `merge` have found.
         let mut earlier: Option<Vec<u8>> = None;
         let status = switch::consult(&switch::services(E::DATABASE), |service| {
@@ -197,12 +198,13 @@ impl Listing {
 
     /// Closing also rewinds.
     pub(in crate::musl) fn close(&self) {
-        let before = errno();
+        let (_uncancellable, before) = (Uncancellable::new(), errno());
         *lock(&self.0) = None;
         set_errno(before);
     }
 
     pub(in crate::musl) unsafe fn next<E: Account>(&self, answer: &Answer<E>) -> c_int {
+        let _uncancellable = Uncancellable::new();
         let (mut place, before) = (lock(&self.0), errno());
         let place = place.get_or_insert_with(|| Place {
             current: None,

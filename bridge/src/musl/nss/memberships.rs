@@ -5,7 +5,7 @@ use core::slice;
 
 use libc::{ERANGE, gid_t, group};
 
-use super::super::database::Shared;
+use super::super::database::{Shared, Uncancellable};
 use super::entries::{Account, Pass};
 use super::switch::{self, Action, Service, Status};
 use crate::c_text::{bytes, strings};
@@ -101,6 +101,7 @@ unsafe fn from_musl(user: *const c_char, primary: gid_t) -> Vec<gid_t> {
 
 /// Each group once, beginning with `primary`.
 unsafe fn groups_of(user: *const c_char, primary: gid_t) -> Vec<gid_t> {
+    let _uncancellable = Uncancellable::new();
     let own = switch::configured(&["initgroups"]);
     let has_own_line = own.is_some();
     let mut groups = vec![primary];

@@ -1,12 +1,10 @@
 //! `/etc/nsswitch.conf`: which services a database asks, and when it stops asking.
 
 use core::ffi::{c_char, c_int};
-use std::collections::BTreeMap;
-use std::sync::Mutex;
 
-use super::super::lock;
 use crate::c_text::bytes;
 use crate::errno::{errno, fail, set_errno};
+use crate::lasting::Lasting;
 use crate::machine::Module;
 
 exports! { __nss_configure_lookup }
@@ -91,15 +89,15 @@ impl Service {
 
     /// As in glibc, a module is looked for once.
     fn module(&self) -> Option<Module> {
-        static MODULES: Mutex<BTreeMap<Vec<u8>, Option<Module>>> = Mutex::new(BTreeMap::new());
+        static MODULES: Lasting<(Vec<u8>, Option<Module>)> = Lasting::new();
         if self.is_files() || self.is_dns() {
             return None;
         }
-        if let Some(&known) = lock(&MODULES).get(&self.name) {
+        if let Some(&(_, known)) = MODULES.iter().find(|(name, _)| *name == self.name) {
             return known;
         }
         let module = Module::open(&[b"libnss_", &*self.name, b".so.2"].concat());
-        lock(&MODULES).insert(self.name.clone(), module);
+        MODULES.push((self.name.clone(), module));
         module
     }
 
@@ -146,7 +144,7 @@ fn parse(mut line: &str) -> Option<Vec<Service>> {
 }
 
 /// What `__nss_configure_lookup` has put in place of the file's lines.
-static CHOSEN: Mutex<BTreeMap<Vec<u8>, Vec<Service>>> = Mutex::new(BTreeMap::new());
+static CHOSEN: Lasting<(Vec<u8>, Vec<Service>)> = Lasting::new();
 
 /// The services that are named for a database. The file is read each time, since it may change.
 pub(super) fn configured(database: Database) -> Option<Vec<Service>> {
@@ -162,8 +160,10 @@ pub(super) fn configured(database: Database) -> Option<Vec<Service>> {
         parse(services.trim_start_matches(is_separator))
     };
     database.iter().find_map(|name| {
-        let chosen = lock(&CHOSEN).get(name.as_bytes()).cloned();
-        chosen.or_else(|| in_file(name))
+        let chosen = CHOSEN.iter().find(|(it, _)| it == name.as_bytes());
+        chosen
+            .map(|(_, services)| services.clone())
+            .or_else(|| in_file(name))
     })
 }
 
@@ -195,7 +195,7 @@ unsafe extern "C" fn __nss_configure_lookup(database: *const c_char, line: *cons
     let is_known = DATABASES.split(' ').any(|name| name.as_bytes() == database);
     match parse(&String::from_utf8_lossy(bytes(line))) {
         Some(services) if is_known => {
-            lock(&CHOSEN).insert(database.into(), services);
+            CHOSEN.push((database.into(), services));
             0
         }
         _ => fail(libc::EINVAL, -1),
