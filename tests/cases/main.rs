@@ -52,12 +52,15 @@ fn check_every_folder_has_a_test(area: &str, cases: &[&str]) {
 
 /// Defines the tests of one folder of `fixtures/cases`.
 macro_rules! cases {
-    ($area:literal: $($(#[$only:meta])? $case:ident)*) => {
+    ($area:literal: $($cases:tt)*) => {
+        cases! { $area on_each_host: $($cases)* }
+    };
+    ($area:literal $hosts:ident: $($(#[$only:meta])? $case:ident)*) => {
         $($(#[$only])? fn $case(host: $crate::Host) {
             $crate::check($area, stringify!($case), host);
         })*
 
-        $crate::on_each_host! {
+        $crate::$hosts! {
             $($(#[$only])? #[ignore = "needs g++, lld, mold and patchelf; run by scripts/test"] $case),*
         }
 
@@ -70,3 +73,7 @@ macro_rules! cases {
 
 mod basics;
 mod libc;
+#[cfg(target_arch = "x86_64")]
+mod concurrency;
+#[cfg(target_arch = "x86_64")]
+mod loader;

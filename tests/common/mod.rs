@@ -4,6 +4,7 @@
 
 mod child;
 mod host;
+mod our_hosts;
 mod random;
 mod scratch;
 pub mod stage;

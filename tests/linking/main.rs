@@ -5,6 +5,7 @@ mod common;
 
 mod errors;
 mod host;
+mod leases;
 mod lifecycle;
 mod linkers;
 mod mapping;
