@@ -11,7 +11,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use sograft::{Library, Namespace, Source};
+use sograft::{Library, Options, Source};
 
 type Reply = unsafe extern "C" fn(*const c_char) -> *const c_char;
 
@@ -24,11 +24,13 @@ struct Plugin {
 
 impl Plugin {
     fn load(path: &Path, bytes: Vec<u8>) -> sograft::Result<Plugin> {
-        // The loader copies the bytes, so a linker may overwrite the file in place. The namespace
-        // keeps this build from binding to an old one that cannot be unloaded.
+        // Each open of bytes loads a new copy, so the old build can serve until this one has
+        // opened. `reloadable` lets that go although it has thread-local objects, unique symbols
+        // or the NODELETE mark.
+        let options = Options::new().reloadable(true);
         // SAFETY: whoever names the plugin vouches for its code and for the type of `reply`.
         let (reply, library) = unsafe {
-            let library = Namespace::new().open(Source::bytes(path, &bytes))?;
+            let library = options.open(Source::bytes(path, &bytes))?;
             (*library.sym::<Reply>("reply")?, library)
         };
         Ok(Plugin {

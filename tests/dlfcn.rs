@@ -191,7 +191,8 @@ fn with_user(host: Host) -> Stage {
 fn lazy_call_to_nothing_ends_the_process_with_the_name(host: Host) {
     let finished = with_user(host).run("lazy.c", "no_provider");
     let is_named = finished.stderr.contains("number") && finished.stderr.contains("user.so");
-    assert!(is_named && !finished.status.success(), "{finished:?}");
+    assert!(is_named, "{finished:?}");
+    finished.exited_with(127);
 }
 
 /// Puts addends where `ld -z mark-plt` does, which came with binutils 2.42.

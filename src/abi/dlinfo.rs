@@ -1,6 +1,6 @@
 //! `dlinfo`: facts about an open library.
 
-use super::dlfcn::{by_handle, home, invalid, report};
+use super::dlfcn::{by_handle, caller, home, invalid, report};
 use super::phdr::tls_block;
 use crate::error::Result;
 use crate::link::Object;
@@ -8,17 +8,28 @@ use crate::search;
 use alloc::vec::Vec;
 use core::ffi::{c_int, c_uint, c_void};
 
-pub unsafe extern "C" fn info(handle: usize, request: c_int, result: *mut c_void) -> c_int {
-    // SAFETY: `dlinfo`'s contract.
-    report(
-        by_handle(handle).and_then(|object| unsafe { answer(&object, request, result) }),
-        -1,
-    )
+pub unsafe extern "C" fn info(
+    handle: usize,
+    request: c_int,
+    result: *mut c_void,
+    id: usize,
+) -> c_int {
+    let describe = || {
+        let (object, caller) = (by_handle(handle)?, caller(id)?);
+        // SAFETY: `dlinfo`'s contract.
+        unsafe { answer(&object, &caller, request, result) }
+    };
+    report(describe(), -1)
 }
 
 /// # Safety
 /// `result` must point to what `request` fills.
-unsafe fn answer(object: &Object, request: c_int, result: *mut c_void) -> Result<c_int> {
+unsafe fn answer(
+    object: &Object,
+    caller: &Object,
+    request: c_int,
+    result: *mut c_void,
+) -> Result<c_int> {
     const RTLD_DI_LMID: c_int = 1;
     const RTLD_DI_LINKMAP: c_int = 2;
     const RTLD_DI_SERINFO: c_int = 4;
@@ -28,6 +39,8 @@ unsafe fn answer(object: &Object, request: c_int, result: *mut c_void) -> Result
     const RTLD_DI_TLS_DATA: c_int = 10;
     const RTLD_DI_PHDR: c_int = 11;
     let (word, status) = match request {
+        // The one libc is in every namespace.
+        RTLD_DI_LMID if object.is_runtime() => (home(caller).0, 0),
         RTLD_DI_LMID => (home(object).0, 0),
         RTLD_DI_LINKMAP => (object.handle(), 0),
         RTLD_DI_TLS_MODID => (object.tls_module(), 0),

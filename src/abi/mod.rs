@@ -17,9 +17,8 @@ mod phdr;
 mod process;
 #[cfg(all(feature = "dlfcn", target_feature = "crt-static"))]
 mod program_dlfcn;
-mod thread_exit;
-#[cfg(feature = "std")]
-mod threads;
+#[cfg_attr(not(feature = "std"), path = "no_ties.rs")]
+mod ties;
 
 use crate::error::{Result, Text};
 use crate::link::{Id, Object, Services};
@@ -49,13 +48,17 @@ static SERVICES: Services = Services {
             .create(missing as *const () as usize, name.as_ptr() as usize)
     },
     host_import,
-    #[cfg(any(not(feature = "std"), target_env = "musl"))]
-    finalised: handlers::finalise,
-    #[cfg(all(feature = "std", not(target_env = "musl")))]
-    finalised: |_| {},
+    ties: ties::of,
+    finalising: ties::end_thread_for,
+    finalised: |object| {
+        #[cfg(any(not(feature = "std"), target_env = "musl"))]
+        handlers::finalise(object);
+        // Its destructors may have used its thread-local objects again.
+        ties::end_thread_for(object);
+    },
+    removed: ties::release,
 };
 
-#[cfg_attr(not(feature = "std"), allow(unused_variables))]
 fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<Option<usize>> {
     // A return address cannot say who called, since compilers turn calls into jumps. So these get
     // a thunk for each importer, which adds its id as a fourth argument.
@@ -74,7 +77,7 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"dlerror" => dlfcn::error as _,
         b"dladdr" => dladdr::address as _,
         b"dladdr1" => dladdr::address_with_extra as _,
-        b"dlinfo" => dlinfo::info as _,
+        b"dlinfo" => return thunk(6, dlinfo::info as _),
         b"dl_iterate_phdr" => phdr::iterate as _,
         b"_dl_find_object" => phdr::find_object as _,
         #[cfg(feature = "std")]
@@ -83,24 +86,24 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
         #[cfg(all(feature = "std", target_feature = "crt-static"))]
         b"_r_debug" => crate::host::debug_record_symbol() as _,
-        b"__tls_get_addr" => tls::get_addr_function()? as _,
-        b"__cxa_thread_atexit_impl" => thread_exit::register as _,
-        #[cfg(feature = "std")]
-        b"pthread_create" => {
-            return Ok(
-                original.map(|original| threads::wrap_create(original, importer.is_for_musl))
-            );
+        // As in glibc, code in another namespace is never told that the process has one thread.
+        b"__libc_single_threaded" if importer.space().is_isolated() && original.is_some() => {
+            static NEVER: bool = false;
+            (&raw const NEVER).cast()
         }
-        #[cfg(any(not(feature = "std"), target_env = "musl"))]
-        _ => return Ok(handlers::function(name)),
-        #[cfg(all(feature = "std", not(target_env = "musl")))]
-        _ => return Ok(None),
+        b"__tls_get_addr" => tls::get_addr_function()? as _,
+        b"__cxa_thread_atexit_impl" => ties::thread_locals::register as _,
+        _ => {
+            let wrapper = original.and_then(|original| ties::wrap(name, importer, original));
+            #[cfg(any(not(feature = "std"), target_env = "musl"))]
+            let wrapper = handlers::function(name).or(wrapper);
+            return Ok(wrapper);
+        }
     };
     Ok(Some(function as usize))
 }
 
 /// Our replacement for an import of one of a dynamic host's own modules.
-#[cfg_attr(not(feature = "std"), allow(unused_variables))]
 fn host_import(name: &[u8], module: &Object, current: usize) -> Option<usize> {
     let holds = |address| module.image.range().contains(&address);
     match name {
@@ -109,9 +112,8 @@ fn host_import(name: &[u8], module: &Object, current: usize) -> Option<usize> {
         b"dl_iterate_phdr" => Some(phdr::iterate as *const () as usize)
             .filter(|&ours| module.symbols.defines_unwinder() && !holds(ours)),
         // A slot that has yet to be bound leads into the module, and would be overwritten.
-        #[cfg(feature = "std")]
         b"pthread_create" if module.is_program() && !holds(current) => {
-            Some(threads::wrap_programs_create(current))
+            ties::wrap_programs_create(name, current)
         }
         _ => None,
     }

@@ -1,5 +1,6 @@
 //! What libc calls at start, around `fork`, and at exit.
 
+use super::ties;
 use crate::loader::{self, ForkGuard};
 use crate::{host, tls};
 use core::cell::Cell;
@@ -36,20 +37,27 @@ unsafe extern "C" fn start(count: c_int, values: *const *const c_char) {
     pthread_atfork(before_fork, after_fork, in_child);
     // The first use tries again, and can report a failure.
     let _ = tls::create_key();
+    ties::create_key();
 }
 
 extern "C" fn stop() {
     loader::finalise_all(&super::SERVICES);
 }
 
+type Locks = (tls::ForkGuard, ties::ForkGuard, ForkGuard);
+
 std::thread_local! {
     // With no destructor, it can be used at any stage of a thread's life.
-    static HELD: Cell<Option<ManuallyDrop<(tls::ForkGuard, ForkGuard)>>> = const { Cell::new(None) };
+    static HELD: Cell<Option<ManuallyDrop<Locks>>> = const { Cell::new(None) };
 }
 
 extern "C" fn before_fork() {
     let loader = ForkGuard::take();
-    HELD.set(Some(ManuallyDrop::new((tls::ForkGuard::take(), loader))));
+    HELD.set(Some(ManuallyDrop::new((
+        tls::ForkGuard::take(),
+        ties::ForkGuard::take(),
+        loader,
+    ))));
 }
 
 extern "C" fn after_fork() {
@@ -65,9 +73,10 @@ extern "C" fn in_child() {
         host::reset_after_fork();
     }
     super::phdr::WALK.forget_other_threads();
-    if let Some((mut tls, mut loader)) = HELD.take().map(ManuallyDrop::into_inner) {
+    if let Some((mut tls, mut ties, mut loader)) = HELD.take().map(ManuallyDrop::into_inner) {
         // SAFETY: as above.
         unsafe { tls.forget_other_threads() };
+        ties.forget_other_threads();
         loader.forget_other_threads();
     }
 }

@@ -73,5 +73,5 @@ unsafe extern "C" fn dladdr1(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlinfo(handle: usize, request: c_int, result: *mut c_void) -> c_int {
     // SAFETY: `dlinfo`'s contract.
-    unsafe { dlinfo::info(handle, request, result) }
+    unsafe { dlinfo::info(handle, request, result, 0) }
 }

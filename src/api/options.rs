@@ -15,7 +15,8 @@ use core::fmt;
 
 /// A builder for opens.
 ///
-/// The five `RTLD_*` modes apply to one open. Everything else is kept by the libraries that the
+/// The five `RTLD_*` modes and the options for [reloading](Self::reloadable) apply to one open.
+/// Everything else is kept by the libraries that the
 /// open loads, and also governs their own `dlopen` and `dlsym` calls. A library that is already
 /// loaded keeps what it was loaded with; a [`Namespace`](crate::Namespace) gives a new copy.
 /// glibc's own parts, such as libm, serve every namespace and keep no options.
@@ -58,7 +59,7 @@ impl Options {
     }
 
     /// `RTLD_LAZY`: binds each function on its first call. If it is undefined then, the process
-    /// aborts with its name. An import list, or a library linked with `-z now`, binds eagerly
+    /// ends with its name and status 127. An import list, or a library linked with `-z now`, binds eagerly
     /// anyway.
     pub fn lazy(mut self, lazy: bool) -> Self {
         self.mode.lazy = lazy;
@@ -87,6 +88,48 @@ impl Options {
     /// `RTLD_DEEPBIND`: binds to the library and its dependencies before the global scope.
     pub fn deep_bind(mut self, deep_bind: bool) -> Self {
         self.mode.deep_bind = deep_bind;
+        self
+    }
+
+    /// Lets a plugin be unloaded and rebuilt at will: it sets the four options that follow.
+    ///
+    /// They apply to the library that is asked for, if this open loads it, and not to its
+    /// dependencies.
+    pub fn reloadable(self, reloadable: bool) -> Self {
+        self.release_thread_locals(reloadable)
+            .private_unique_symbols(reloadable)
+            .ignore_no_delete(reloadable)
+            .copy_file(reloadable)
+    }
+
+    /// Unloads the library although threads have used its `thread_local` objects or thread keys.
+    ///
+    /// The thread that unloads it runs its own destructors for them, ahead of the library's. Those of
+    /// other threads never run, so whatever their objects own is leaked.
+    pub fn release_thread_locals(mut self, release: bool) -> Self {
+        self.mode.reloading.releases_thread_locals = release;
+        self
+    }
+
+    /// Keeps the library's `STB_GNU_UNIQUE` symbols to itself, so that they do not pin it. g++ gives
+    /// that binding to the static variables of inline functions and templates.
+    ///
+    /// One that the program or a dependency defines too is still shared with that. The dependencies
+    /// that this open loads bind to the library only what nothing else defines.
+    pub fn private_unique_symbols(mut self, private: bool) -> Self {
+        self.mode.reloading.has_private_uniques = private;
+        self
+    }
+
+    /// Unloads the library although it was linked with `-z nodelete`.
+    pub fn ignore_no_delete(mut self, ignore: bool) -> Self {
+        self.mode.reloading.ignores_no_delete = ignore;
+        self
+    }
+
+    /// Reads the library's file in place of mapping it, so that it may be rewritten while loaded.
+    pub fn copy_file(mut self, copy: bool) -> Self {
+        self.mode.reloading.is_copied = copy;
         self
     }
 

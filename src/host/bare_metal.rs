@@ -1,11 +1,11 @@
 //! A program with no operating system. It has no ELF image that we know of, and one thread.
 
-use super::{Arguments, Destructor, Identity, Lease, Module, PhdrInfo};
+use super::{Arguments, Identity, Lease, Module, PhdrInfo};
 pub use crate::os::process::program_path;
 
 use crate::arch::Hwcaps;
 use crate::error::Result;
-use core::ffi::{c_int, c_void};
+use core::ffi::c_int;
 
 pub fn enter() -> Result<()> {
     Ok(())
@@ -40,12 +40,6 @@ pub fn modules(scan: &mut dyn FnMut(&[Module<'_>])) {
 pub fn tls_address(_: Identity, _offset: usize, _: Option<&Lease>) -> Option<usize> {
     None
 }
-
-/// The one thread never ends, so `destructor` never runs.
-///
-/// # Safety
-/// It is unsafe only to match the other hosts.
-pub unsafe fn at_thread_exit(_destructor: Destructor, _argument: *mut c_void) {}
 
 /// There is no record that debuggers read.
 pub fn debugger_record(_dt_debug: usize) -> Option<usize> {

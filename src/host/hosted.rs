@@ -12,11 +12,12 @@ unsafe extern "C" {
     static mut environ: *const *const c_char;
     safe fn getauxval(kind: c_ulong) -> c_ulong;
     fn getenv(name: *const c_char) -> *const c_char;
-    fn pthread_key_create(key: *mut c_uint, destructor: Destructor) -> c_int;
+    fn pthread_key_create(key: *mut c_uint, destructor: Option<Destructor>) -> c_int;
     fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
 }
 
 struct Start {
+    thread: usize,
     count: c_int,
     values: usize,
     library_path: Option<Vec<u8>>,
@@ -46,6 +47,7 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
     let launch = Launch::read(getauxval(AT_BASE) as usize);
     START.set_with(|| {
         Some(Start {
+            thread: os::current_thread(),
             count,
             values: values as usize,
             library_path: launch.library_path.or(library_path),
@@ -93,6 +95,13 @@ pub fn library_path() -> Option<&'static [u8]> {
         .filter(|_| !is_secure())
 }
 
+/// Whether the calling thread is the one that started the program, or that loaded us into it.
+pub fn is_first_thread() -> bool {
+    START
+        .get()
+        .is_some_and(|start| start.thread == os::current_thread())
+}
+
 pub fn program_path() -> Option<Vec<u8>> {
     let launched = START.get().and_then(|start| start.program_path.clone());
     launched.or_else(os::process::program_path)
@@ -137,7 +146,7 @@ impl ThreadKey {
     pub fn new(destructor: Destructor) -> Result<Self> {
         let mut key = 0;
         // SAFETY: `key` is writable.
-        match unsafe { pthread_key_create(&mut key, destructor) } {
+        match unsafe { pthread_key_create(&mut key, Some(destructor)) } {
             0 => Ok(Self(key)),
             code => Err(os::failed("pthread_key_create", os::Errno(code))),
         }

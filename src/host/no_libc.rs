@@ -7,7 +7,6 @@ use crate::elf;
 use crate::error::{Error, ErrorKind, Result};
 use crate::os;
 use core::alloc::Layout;
-use core::ffi::c_void;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Room at the thread pointer for the fields that compilers read, such as the stack guard.
@@ -74,12 +73,6 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     visit(arch::thread_pointer());
     Ok(())
 }
-
-/// Nothing tells us that a thread ends, so `destructor` never runs.
-///
-/// # Safety
-/// It is unsafe only to match the other hosts.
-pub unsafe fn at_thread_exit(_destructor: Destructor, _argument: *mut c_void) {}
 
 /// Nothing tells us that a thread ends, so its TLS blocks last until their library is unloaded.
 #[derive(Clone, Copy)]

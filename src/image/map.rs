@@ -15,6 +15,8 @@ const LARGEST_PREFAULT: usize = 256 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Use {
     Running,
+    /// Running, while others may write the file.
+    RunningACopy,
     /// Only linking. Nobody has promised to leave the file alone, and a view of a file that is cut
     /// short kills whoever reads it, so what linking needs is read in.
     Checking,
@@ -35,11 +37,13 @@ impl Image {
         let file = input
             .contents
             .file()
-            .filter(|(_, start)| can_page && start.0 % page == 0 && memory.is_none());
+            .filter(|(_, start)| can_page && start.0 % page == 0 && memory.is_none())
+            .filter(|_| purpose != Use::RunningACopy);
         let mapping = Arc::new(match (file, purpose) {
-            (Some((file, start)), Use::Running) => plan
-                .map_file(file, start)
-                .map_err(|errno| mapping_error(file, errno))?,
+            (Some((file, start)), Use::Running | Use::RunningACopy) => {
+                plan.map_file(file, start)
+                    .map_err(|errno| mapping_error(file, errno))?
+            }
             (Some((file, _)), Use::Checking) => plan.excerpt(input, file)?,
             (None, _) => plan.copy(input, memory)?,
         });
@@ -49,7 +53,7 @@ impl Image {
         let image = Self {
             bias,
             backing: match (file, purpose) {
-                (Some(_), Use::Running) => Backing::File(mapping),
+                (Some(_), Use::Running | Use::RunningACopy) => Backing::File(mapping),
                 (Some(_), Use::Checking) => Backing::Excerpt(mapping),
                 (None, _) => Backing::Copy(mapping),
             },

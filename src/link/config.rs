@@ -28,6 +28,16 @@ impl Space {
     }
 }
 
+/// What one library has been opened with so that it can be unloaded and rebuilt. Its dependencies
+/// get none of it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reloading {
+    pub releases_thread_locals: bool,
+    pub has_private_uniques: bool,
+    pub ignores_no_delete: bool,
+    pub is_copied: bool,
+}
+
 #[derive(Clone, Default)]
 pub struct Filter {
     pub allowed: Option<BTreeSet<Vec<u8>>>,

@@ -18,7 +18,7 @@ mod services;
 mod sieve;
 mod visit;
 
-pub use config::{Config, Filter, Space};
+pub use config::{Config, Filter, Reloading, Space};
 pub use definition::{Definition, Value};
 pub use directory::{DIRECTORY, Directory};
 pub use export::Export;
@@ -28,6 +28,6 @@ pub use object::{Id, Kind, Object};
 pub use overrides::Overrides;
 pub use relocate::{Linked, Linker, StaticTlsMoves};
 pub use scope::Scope;
-pub use services::Services;
+pub use services::{Services, Ties};
 pub use sieve::Sieve;
 pub use visit::Visit;

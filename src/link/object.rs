@@ -2,12 +2,12 @@
 
 use super::definition::{Definition, Sharing, Value};
 use super::nearest::Nearest;
-use super::{Config, Space};
+use super::{Config, Reloading, Space};
 use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::host::{self, Identity, Lease, LinkMap};
 use crate::image::{Image, Parsed};
-use crate::memory::OwnedThunks;
+use crate::memory::{OwnedThunks, UniqueBox};
 use crate::os::path;
 use crate::search::Paths;
 use crate::tls;
@@ -42,16 +42,22 @@ pub struct Object {
     pub relocations: Relocations,
     pub paths: Paths,
     pub config: Arc<Config>,
-    pub link_map: LinkMap,
+    pub link_map: UniqueBox<LinkMap>,
     pub is_for_musl: bool,
     /// It is the machine's libm in a static host. The bridge adds the names of later releases.
     pub is_bridged_libm: bool,
     /// Its own group comes before the global scope.
     pub binds_deep: bool,
+    pub reloading: Reloading,
     /// Edges that lead to it.
     pub holds: AtomicUsize,
     /// `thread_local` destructors of its that have yet to run.
     pub thread_holds: AtomicUsize,
+    /// Running threads that it has started.
+    #[cfg(feature = "std")]
+    pub threads: AtomicUsize,
+    /// It has been closed, and only threads keep it. The last of them is to unload it.
+    pub is_awaited: AtomicBool,
     /// It is being unloaded, so only others that are may bind to it.
     pub is_doomed: AtomicBool,
     /// The objects that lazy binding has bound it to, then zeros. There is room for one per PLT
@@ -110,19 +116,42 @@ impl Object {
             relocations,
             paths: Paths::default(),
             config,
-            link_map,
+            link_map: UniqueBox::new(link_map, false),
             is_bridged_libm: false,
             binds_deep: false,
+            reloading: Reloading::default(),
             holds: AtomicUsize::new(0),
             thread_holds: AtomicUsize::new(0),
+            #[cfg(feature = "std")]
+            threads: AtomicUsize::new(0),
+            is_awaited: AtomicBool::new(false),
             is_doomed: AtomicBool::new(false),
             late_edges: Box::default(),
-            thunks: OwnedThunks::default(),
+            thunks: OwnedThunks::new(),
             host_tls_offset: AtomicUsize::new(0),
             nearest: Nearest::new(),
         });
         adjust(Arc::get_mut(&mut object).expect("it is not shared yet"))?;
         Ok(object)
+    }
+
+    /// Says that C code is going to get its handle, which must then never mean another library.
+    pub fn prepare_handle_for_c(&mut self) {
+        let LinkMap {
+            bias,
+            path,
+            dynamic,
+            ..
+        } = *self.link_map;
+        self.link_map = UniqueBox::new(
+            LinkMap {
+                bias,
+                path,
+                dynamic,
+                ..LinkMap::default()
+            },
+            true,
+        );
     }
 
     /// Its path, for people.
@@ -193,7 +222,7 @@ impl Object {
     pub fn handle(&self) -> usize {
         match self.kind {
             Kind::Host(module) if module.link_map() != 0 => module.link_map(),
-            _ => core::ptr::from_ref(&self.link_map) as usize,
+            _ => core::ptr::from_ref(&*self.link_map) as usize,
         }
     }
 

@@ -193,6 +193,19 @@ impl<'a> Resolver<'a> {
 
     /// Extends the namespace's rule for unique symbols to the objects of this open.
     fn claim_unique(&mut self, found: Definition<'a>, query: &Query<'_>) -> Definition<'a> {
+        if found
+            .provider
+            .is_some_and(|it| it.reloading.has_private_uniques)
+        {
+            // What it shares with another library, such as the C++ runtime, must stay shared.
+            let others = self
+                .linker
+                .scope
+                .iter()
+                .filter(|it| !it.reloading.has_private_uniques);
+            let shared = first(others.copied(), query).filter(Definition::is_unique);
+            return shared.map_or(found, |shared| self.claim_unique(shared, query));
+        }
         let is_provider = |object: &Arc<Object>| {
             found
                 .provider

@@ -3,6 +3,7 @@
 
 use super::Object;
 use crate::error::Result;
+use alloc::vec::Vec;
 use core::ffi::CStr;
 
 /// Gives our replacement for a function of libc, made for `importer`. `original` is libc's own.
@@ -16,6 +17,22 @@ pub struct Services {
     pub stub: fn(name: &CStr, importer: &Object) -> Result<usize>,
     /// Gives our replacement for an import of one of the host's modules, which now holds `current`.
     pub host_import: fn(name: &[u8], module: &Object, current: usize) -> Option<usize>,
-    /// Called after an object's destructors.
+    /// What an object has left with libc, given whether its destructors have run, and whether it has
+    /// ever had a handle.
+    pub ties: fn(&Object, is_finalised: bool, was_opened: bool) -> Ties,
+    /// Called before an object's destructors, after them, and under the lock as it is unloaded.
+    pub finalising: fn(&Object),
     pub finalised: fn(&Object),
+    pub removed: fn(&Object),
+}
+
+/// What would run or read an object's memory if it were unloaded now.
+#[derive(Default, PartialEq)]
+pub struct Ties {
+    pub threads: usize,
+    pub key_destructors: usize,
+    /// The signals that it handles.
+    pub signals: Vec<i32>,
+    /// The functions of libc that have kept a pointer into it.
+    pub loans: Vec<&'static str>,
 }

@@ -2,11 +2,11 @@
 
 use super::Holder;
 use super::graph::{Graph, Pin};
-use crate::link::Id;
+use crate::link::{Id, Services};
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::SeqCst;
 
-pub fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
+pub fn holders(graph: &Graph, id: Id, services: &Services) -> Vec<Holder> {
     let Some(node) = graph.nodes.get(&id) else {
         return Vec::new();
     };
@@ -17,12 +17,15 @@ pub fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
         Pin::UniqueSymbols => Holder::UniqueSymbols,
         Pin::Exit => Holder::Finalising,
     });
+    let ties = node.ties(services);
     let counts = [
         (node.handles, Holder::Handles as fn(usize) -> Holder),
         (
             node.object.thread_holds.load(SeqCst),
             Holder::ThreadDestructors,
         ),
+        (ties.threads, Holder::Threads),
+        (ties.key_destructors, Holder::KeyDestructors),
     ];
     let counts = counts
         .into_iter()
@@ -35,6 +38,8 @@ pub fn holders(graph: &Graph, id: Id) -> Vec<Holder> {
     let all: Vec<_> = pin
         .into_iter()
         .chain(counts)
+        .chain(ties.signals.into_iter().map(Holder::SignalHandler))
+        .chain(ties.loans.into_iter().map(Holder::Libc))
         .chain(users.map(|user| Holder::Library(user.object.path.clone())))
         .collect();
     if all.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::{leases, scan::Scan, turn::Turns};
 use crate::elf::gnu_hash;
-use crate::link::{DIRECTORY, Id, Object, Space, Visit};
+use crate::link::{DIRECTORY, Id, Object, Services, Space, Ties, Visit};
 use crate::os::{Edition, FileId, path};
 use crate::runtime::{Lifecycle, debugger};
 use crate::search::Cache;
@@ -111,6 +111,8 @@ pub struct Node {
     pub providers: Set<Id>,
     pub keys: Vec<Key>,
     pub handles: usize,
+    /// It has had a handle, and is not just a dependency.
+    pub was_opened: bool,
     pub pin: Option<Pin>,
     pub state: State,
     pub lifecycle: Option<Arc<Lifecycle>>,
@@ -124,10 +126,19 @@ impl Node {
             providers: Set::new(),
             keys: Vec::new(),
             handles: 0,
+            was_opened: false,
             pin: None,
             state,
             lifecycle: None,
         }
+    }
+
+    pub fn ties(&self, services: &Services) -> Ties {
+        (services.ties)(
+            &self.object,
+            self.state == State::Finalised,
+            self.was_opened,
+        )
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Id> {
@@ -154,7 +165,7 @@ pub struct Graph {
     pub busy: Map<Id, usize>,
     /// The object that each blocked thread waits for.
     pub waiting: Map<usize, Id>,
-    /// Closed objects that were waiting for `thread_local` destructors when last looked at.
+    /// Closed objects that were held by threads or by libc when last looked at.
     pub lingering: Set<Id>,
     /// Objects that a destructor has closed, each with the thread that is still unloading.
     pub closed_by_destructors: Vec<(usize, Id)>,
@@ -219,7 +230,8 @@ impl Graph {
 
     pub fn add_handle(&mut self, id: Id) {
         if let Some(node) = self.nodes.get_mut(&id) {
-            node.handles += 1;
+            (node.handles, node.was_opened) = (node.handles + 1, true);
+            node.object.is_awaited.store(false, SeqCst);
         }
         self.revision += 1;
     }

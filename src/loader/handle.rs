@@ -169,6 +169,7 @@ impl Handle {
     /// Leaves the library open, and gives the value that `dlclose` takes.
     pub fn into_raw(mut self) -> usize {
         self.role = Role::Released;
+        self.scope.root.link_map.expose();
         self.scope.root.handle()
     }
 }

@@ -12,8 +12,7 @@ pub enum Holder {
     Handles(usize),
     /// The library at this path needs it, or has bound symbols to it.
     Library(CString),
-    /// This many of its `thread_local` destructors have yet to run. The first close after they
-    /// have, of any library, unloads it.
+    /// This many of its `thread_local` destructors have yet to run. It goes by itself once they have.
     ThreadDestructors(usize),
     /// It was linked with `-z nodelete`, or opened with [`no_delete`](crate::Options::no_delete).
     NoDelete,
@@ -25,6 +24,16 @@ pub enum Holder {
     Host,
     /// The process is exiting, or another close is running its destructors.
     Finalising,
+    /// This many threads that it started are running. It goes by itself once they have ended.
+    Threads(usize),
+    /// This many destructors of its thread keys are due in other threads. It goes by itself once
+    /// they have run.
+    KeyDestructors(usize),
+    /// Its destructors have run, and have left its handler for this signal in place.
+    SignalHandler(i32),
+    /// Its destructors have run, and libc still has a pointer that it gave to this function, such
+    /// as `putenv`.
+    Libc(&'static str),
 }
 
 impl fmt::Display for Holder {
@@ -35,6 +44,13 @@ impl fmt::Display for Holder {
             Self::ThreadDestructors(count) => {
                 write!(f, "thread_local destructors that have yet to run ({count})")
             }
+            Self::Threads(count) => write!(f, "threads that it started ({count})"),
+            Self::KeyDestructors(count) => write!(
+                f,
+                "destructors of thread keys that have yet to run ({count})"
+            ),
+            Self::SignalHandler(signal) => write!(f, "its handler for signal {signal}"),
+            Self::Libc(function) => write!(f, "a pointer that it gave to {function}"),
             Self::NoDelete => f.write_str("NODELETE"),
             Self::UniqueSymbols => {
                 f.write_str("its unique symbols (build it with -fno-gnu-unique)")

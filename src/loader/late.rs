@@ -102,7 +102,9 @@ pub fn bind_slot(id: Id, index: usize, services: &Services) -> usize {
         answer.iter().for_each(|answer| answer.keep_lease_for(id));
         slot.bind(answer.and_then(|answer| answer.address()))
     };
-    bind().unwrap_or_else(|error| os::fatal(format_args!("{}", error.in_object(object.label()))))
+    bind().unwrap_or_else(|error| {
+        os::fatal_lookup(format_args!("{}", error.in_object(object.label())))
+    })
 }
 
 /// The calling thread's block of the TLS of one of the host's modules.

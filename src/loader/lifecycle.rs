@@ -17,7 +17,7 @@ pub enum Reporting<'a> {
 
 pub fn initialise(graph: &mut Locked, id: Id, reporting: Reporting<'_>) {
     let states = (State::Linked, State::Initialised);
-    advance(graph, id, states, Phase::Initialise, reporting, |_| {});
+    advance(graph, id, states, Phase::Initialise, reporting, [|_| {}; 2]);
 }
 
 pub fn finalise(graph: &mut Locked, id: Id, reporting: Reporting<'_>, services: &Services) {
@@ -28,18 +28,18 @@ pub fn finalise(graph: &mut Locked, id: Id, reporting: Reporting<'_>, services: 
         states,
         Phase::Finalise,
         reporting,
-        services.finalised,
+        [services.finalising, services.finalised],
     );
 }
 
-/// Takes an object that is in the state `from` to the state `to`, then calls `afterwards`.
+/// Takes an object that is in the state `from` to the state `to`, between two calls.
 fn advance(
     graph: &mut Locked,
     id: Id,
     (from, to): (State, State),
     phase: Phase,
     reporting: Reporting<'_>,
-    afterwards: fn(&Object),
+    [before, afterwards]: [fn(&Object); 2],
 ) {
     let node = graph.nodes.get(&id).filter(|node| node.state == from);
     let Some(lifecycle) = node.and_then(|node| node.lifecycle.clone()) else {
@@ -52,6 +52,7 @@ fn advance(
     if let Some(node) = graph.nodes.get_mut(&id).filter(|node| node.state == from) {
         node.state = to;
         graph.unlocked(|| {
+            before(object);
             lifecycle.run(phase);
             afterwards(object);
         });

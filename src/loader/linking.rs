@@ -74,6 +74,13 @@ pub fn link(group: &Group, request: &Request<'_>, purpose: Use) -> Result<Linked
             0
         }
     });
+    // A dependency that stays for good would keep the library too, if it were bound to that one's
+    // copy of a template.
+    let root = &group.members[0].object;
+    let root_last = root.reloading.has_private_uniques.then(|| {
+        let others = all.iter().copied().filter(|object| object.id != root.id);
+        linker(others.chain([root]).collect(), None)
+    });
     let ordinary = linker(all, sieve);
     // A part of libc outlives this open and serves every namespace, so it binds to nothing else.
     let runtime = linker(
@@ -103,7 +110,10 @@ pub fn link(group: &Group, request: &Request<'_>, purpose: Use) -> Result<Linked
         let linker = if object.is_runtime() {
             &runtime
         } else {
-            &ordinary
+            root_last
+                .as_ref()
+                .filter(|_| object.id != root.id)
+                .unwrap_or(&ordinary)
         };
         match linker.link(object, &mut uniques) {
             Ok(linked) => objects.push(linked),

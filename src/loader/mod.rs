@@ -37,4 +37,4 @@ pub use open::{dry_run, open};
 pub use request::{Mode, Request};
 pub use unload::close;
 #[cfg(feature = "std")]
-pub use {exit::finalise_all, fork::ForkGuard};
+pub use {exit::finalise_all, fork::ForkGuard, unload::collect_lingering};

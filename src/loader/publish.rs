@@ -54,7 +54,9 @@ pub fn pin(graph: &mut Graph, group: &Group, linked: &LinkedGroup) {
     for object in group.members.iter().map(|member| &member.object) {
         if object.is_runtime() {
             graph.pin(object.id, Pin::Runtime);
-        } else if object.dynamic.flags_1.contains(DF_1_NODELETE) {
+        } else if object.dynamic.flags_1.contains(DF_1_NODELETE)
+            && !object.reloading.ignores_no_delete
+        {
             graph.pin(object.id, Pin::NoDelete);
         }
     }
@@ -116,8 +118,19 @@ fn finish(
         }
     }
     let ids: Arc<[Id]> = scope.members().iter().map(|object| object.id).collect();
+    // Lazy binding searches in the order that linking did.
+    let root_last: Option<Arc<[Id]>> = scope.root.reloading.has_private_uniques.then(|| {
+        let others = ids.iter().copied().filter(|&id| id != scope.root.id);
+        others.chain([scope.root.id]).collect()
+    });
+    let order_for = |id| {
+        root_last
+            .as_ref()
+            .filter(|_| id != scope.root.id)
+            .unwrap_or(&ids)
+    };
     DIRECTORY.update(|directory| {
-        (group.new_objects()).for_each(|object| directory.add(object, Some(&ids)))
+        (group.new_objects()).for_each(|object| directory.add(object, Some(order_for(object.id))))
     });
     debugger::add(graph.program(), group.new_objects());
     (group.new_objects()).for_each(|object| object.image.allow_running(trust));

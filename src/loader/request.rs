@@ -1,10 +1,10 @@
 //! What an open is asked to do.
 
-use crate::link::{Config, Object, Services};
+use crate::link::{Config, Object, Reloading, Services};
 use crate::search::Source;
 use alloc::sync::Arc;
 
-/// The `RTLD_*` flags.
+/// What applies to one open alone: the `RTLD_*` flags and the like.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mode {
     pub lazy: bool,
@@ -12,6 +12,7 @@ pub struct Mode {
     pub no_load: bool,
     pub no_delete: bool,
     pub deep_bind: bool,
+    pub reloading: Reloading,
 }
 
 pub struct Request<'a> {

@@ -43,6 +43,11 @@ impl Turns {
         (self.own().is_none() && current != host::ticket()).then_some(current)
     }
 
+    #[cfg(feature = "std")]
+    pub fn is_free(&self) -> bool {
+        self.holders.is_empty()
+    }
+
     /// In a forked child.
     #[cfg(feature = "std")]
     pub fn forget_other_threads(&mut self) {

@@ -8,7 +8,7 @@ use super::lock::{self, Locked};
 use super::postponed::{self, Job};
 use super::{leases, order, turn};
 use crate::error::{Error, ErrorKind, Result};
-use crate::link::{DIRECTORY, Id, Services, Visit};
+use crate::link::{DIRECTORY, Id, Services, Ties, Visit};
 use crate::sorted::{Map, Set};
 use crate::{os, runtime};
 use alloc::vec::Vec;
@@ -53,6 +53,23 @@ fn tidy_up(manner: Manner<'_>) {
     leases::release_unused();
 }
 
+/// Unloads the closed libraries that threads no longer hold. If another thread is running
+/// constructors or destructors, and so may be waiting for this one, it is left to that thread.
+#[cfg(feature = "std")]
+pub fn collect_lingering(services: &Services) {
+    let Ok(graph) = lock::lock() else { return };
+    graph
+        .lingering
+        .iter()
+        .next()
+        .inspect(|&id| postponed::add(Job::Collect(id)));
+    let is_free = graph.turns.is_free();
+    drop(graph);
+    if is_free {
+        operation(services, &mut || {});
+    }
+}
+
 /// Gives up one handle. With `explain`, gives what still holds the object afterwards.
 pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> {
     operation(services, &mut || {
@@ -66,7 +83,7 @@ pub fn close(id: Id, explain: bool, services: &Services) -> Result<Vec<Holder>> 
             },
         )?;
         Ok(if explain {
-            holders(&graph, id)
+            holders(&graph, id, services)
         } else {
             Vec::new()
         })
@@ -107,7 +124,7 @@ fn collect(graph: &mut Locked, id: Id, manner: Manner<'_>) {
         let lingering = core::mem::take(&mut graph.lingering);
         let mut suspects: Vec<_> = lingering.iter().chain([id]).collect();
         while !suspects.is_empty() {
-            let doomed = doom(graph, suspects);
+            let doomed = doom(graph, suspects, manner.services);
             suspects = unload(graph, doomed, manner);
             let closed = graph
                 .closed_by_destructors
@@ -131,9 +148,20 @@ fn is_root(node: &Node) -> bool {
     node.handles > 0 || node.pin.is_some()
 }
 
+/// Whether threads or libc hold it. If so, the threads are told that it has been closed.
+fn is_tied(node: &Node, services: &Services) -> bool {
+    let object = &node.object;
+    // Told first, so that one which ends meanwhile either sees that or is not counted.
+    object.is_awaited.store(true, SeqCst);
+    // An ending thread takes a hold before its key's value stops counting.
+    let is_tied = node.ties(services) != Ties::default() || object.thread_holds.load(SeqCst) > 0;
+    object.is_awaited.store(is_tied, SeqCst);
+    is_tied
+}
+
 /// Those of `candidates` that nothing outside them can reach. The work depends on their number
 /// alone: an object is held from outside if it has more holds than the candidates account for.
-fn unreachable(graph: &mut Graph, mut candidates: Set<Id>) -> Set<Id> {
+fn unreachable(graph: &mut Graph, mut candidates: Set<Id>, services: &Services) -> Set<Id> {
     let Graph {
         nodes, lingering, ..
     } = graph;
@@ -147,7 +175,7 @@ fn unreachable(graph: &mut Graph, mut candidates: Set<Id>) -> Set<Id> {
     }
     let mut held = Vec::new();
     for (id, node) in candidates.iter().map(|id| (id, &nodes[&id])) {
-        if node.object.thread_holds.load(SeqCst) > 0 {
+        if is_tied(node, services) {
             lingering.insert(id);
             held.push(id);
         } else if is_root(node)
@@ -165,7 +193,7 @@ fn unreachable(graph: &mut Graph, mut candidates: Set<Id>) -> Set<Id> {
 }
 
 /// Marks what has become unreachable, among `suspects` and the objects that they hold.
-fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> Set<Id> {
+fn doom(graph: &mut Locked, mut suspects: Vec<Id>, services: &Services) -> Set<Id> {
     let mut candidates = Set::new();
     while let Some(id) = suspects.pop() {
         if let Some(node) = graph
@@ -177,7 +205,7 @@ fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> Set<Id> {
             suspects.extend(node.targets());
         }
     }
-    let doomed = unreachable(graph, candidates);
+    let doomed = unreachable(graph, candidates, services);
     if doomed.is_empty() {
         return doomed;
     }
@@ -187,13 +215,13 @@ fn doom(graph: &mut Locked, mut suspects: Vec<Id>) -> Set<Id> {
     graph.edits += 1;
     // A lazy binding that began before the marks were set may still add an edge.
     DIRECTORY.update(|_| {});
-    reprieve(graph, doomed)
+    reprieve(graph, doomed, services)
 }
 
 /// Those of `doomed` that are still unreachable. The rest go back to normal life, unless their
 /// destructors have run: then they stay mapped, and a new open loads a new copy.
-fn reprieve(graph: &mut Graph, doomed: Set<Id>) -> Set<Id> {
-    let still = unreachable(graph, doomed.clone());
+fn reprieve(graph: &mut Graph, doomed: Set<Id>, services: &Services) -> Set<Id> {
+    let still = unreachable(graph, doomed.clone(), services);
     for id in doomed.iter().filter(|id| !still.contains(id)) {
         let Node { object, state, .. } = &*graph.nodes[&id];
         object.is_doomed.store(false, SeqCst);
@@ -223,12 +251,18 @@ fn unload(graph: &mut Locked, mut doomed: Set<Id>, manner: Manner<'_>) -> Vec<Id
             if doomed.contains(id) {
                 lifecycle::finalise(graph, *id, reporting, manner.services);
             }
-            // A destructor may have opened one of them again.
-            if graph.revision != revision {
-                doomed = reprieve(graph, core::mem::take(&mut doomed));
+            // A destructor may have opened one of them again. And what it has left running or lent
+            // needs the library's dependencies whole.
+            let is_left_tied = doomed.contains(id) && is_tied(&graph.nodes[id], manner.services);
+            if graph.revision != revision || is_left_tied {
+                doomed = reprieve(graph, core::mem::take(&mut doomed), manner.services);
             }
         }
-        let gone: Vec<_> = reprieve(graph, doomed).iter().rev().collect();
+        let gone: Vec<_> = reprieve(graph, doomed, manner.services)
+            .iter()
+            .rev()
+            .collect();
+        (gone.iter()).for_each(|id| (manner.services.removed)(&graph.nodes[id].object));
         graph.remove(&gone)
     })
 }

@@ -115,13 +115,15 @@ impl Mapping {
 
     /// Spares random reads most of their TLB misses. It is a hint.
     pub fn prefer_huge_pages(&self) {
-        pages::advise(self.start, self.length, Advice::HugePages);
+        // SAFETY: it changes no contents.
+        unsafe { pages::advise(self.start, self.length, Advice::HugePages) };
     }
 
     /// Copies in writable pages at once. It is a hint, which kernels before 5.14 refuse.
     pub fn populate(&self, start: usize, length: usize) {
         assert!(self.contains(start, length));
-        pages::advise(start, length, Advice::Populate);
+        // SAFETY: it changes no contents.
+        unsafe { pages::advise(start, length, Advice::Populate) };
     }
 
     /// # Safety

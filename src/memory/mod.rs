@@ -6,6 +6,7 @@ mod near;
 mod scratch;
 mod supplied;
 mod thunk;
+mod unique;
 
 pub use bytes::Bytes;
 pub use mapping::Mapping;
@@ -13,6 +14,7 @@ pub use near::static_descriptor_near;
 pub use scratch::Scratch;
 pub use supplied::Memory;
 pub use thunk::OwnedThunks;
+pub use unique::UniqueBox;
 // What `fork` needs.
 #[cfg(feature = "std")]
 pub use thunk::{THUNKS, Thunks};

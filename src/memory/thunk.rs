@@ -11,7 +11,10 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// More than the number of distinct targets in the crate.
-const TARGETS: usize = 8;
+const TARGETS: usize = 16;
+
+/// How many functions an importer can have a thunk of its own for.
+const SLOTS: usize = 7;
 
 pub static THUNKS: Mutex<Thunks> = Mutex::new(Thunks {
     unused: 0..0,
@@ -35,14 +38,20 @@ struct Data {
 }
 
 /// One library's thunks, released on drop.
-#[derive(Default)]
 pub struct OwnedThunks {
-    slots: [AtomicUsize; 4],
+    slots: [AtomicUsize; SLOTS],
     /// The head of the list of all of them.
     newest: AtomicUsize,
 }
 
 impl OwnedThunks {
+    pub const fn new() -> Self {
+        Self {
+            slots: [const { AtomicUsize::new(0) }; SLOTS],
+            newest: AtomicUsize::new(0),
+        }
+    }
+
     /// A new function that calls `target` with its own first three arguments and `context`.
     pub fn create(&self, target: usize, context: usize) -> Result<usize> {
         self.add(&mut Masked::lock(&THUNKS), target, context)

@@ -66,4 +66,6 @@ pub enum Advice {
     HugePages,
     /// They are about to be written.
     Populate,
+    /// Their contents are no longer needed.
+    Discard,
 }

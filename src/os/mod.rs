@@ -34,18 +34,31 @@ pub fn current_thread() -> usize {
     <Threads as sync::Scheduler>::current_thread()
 }
 
+struct Stderr;
+
+impl Write for Stderr {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        process::write_error(text.as_bytes()).map_err(|_| fmt::Error)
+    }
+}
+
 /// Ends the process when loaded code needs something and there is no caller to tell.
 /// It does not allocate, so a signal handler may come here.
 pub fn fatal(message: fmt::Arguments<'_>) -> ! {
-    struct Stderr;
-    impl Write for Stderr {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            process::write_error(text.as_bytes()).map_err(|_| fmt::Error)
-        }
-    }
     let _ = writeln!(Stderr, "sograft: {message}");
     #[cfg(feature = "std")]
     std::process::abort();
     #[cfg(not(feature = "std"))]
     panic!("sograft: {message}");
+}
+
+/// As [`fatal`], for a lazily bound call that has no target. Scripts know ld.so's status for that.
+pub fn fatal_lookup(message: fmt::Arguments<'_>) -> ! {
+    #[cfg(feature = "std")]
+    {
+        let _ = writeln!(Stderr, "sograft: symbol lookup error: {message}");
+        process::exit_at_once(127)
+    }
+    #[cfg(not(feature = "std"))]
+    fatal(message)
 }

@@ -132,5 +132,5 @@ pub mod pages {
         Err(ABSENT)
     }
 
-    pub fn advise(_start: usize, _length: usize, _advice: Advice) {}
+    pub unsafe fn advise(_start: usize, _length: usize, _advice: Advice) {}
 }

@@ -5,7 +5,7 @@ mod config;
 #[path = "../link/export.rs"]
 mod export;
 
-pub use config::{Config, Filter, Space};
+pub use config::{Config, Filter, Reloading, Space};
 pub use export::Export;
 
 use crate::error::Error;

@@ -258,38 +258,10 @@ fn the_host_has_no_interpreter(host: Host) {
 }
 
 fn exceptions_cross_the_host_both_ways(host: Host) {
-    // The library that the host command was linked with serves this program too.
-    let built = host.path().parent().unwrap();
-    let (target, top) = (built.parent().unwrap(), built.ancestors().nth(2).unwrap());
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .current_dir(repository(""))
-        .env("RUSTFLAGS", "-C target-feature=+crt-static");
-    cargo
-        .args(["build", "--features", "cli", "--lib", "--target"])
-        .arg(target.file_name().unwrap());
-    run_for(cargo.arg("--target-dir").arg(top), 1200).success();
-
     let scratch = Scratch::new();
-    let mut rustc = Command::new("rustc");
-    rustc
-        .current_dir(built)
-        .arg(source("host.rs"))
-        .arg("-o")
-        .arg(scratch.join("host"));
-    rustc.args([
-        "--edition=2024",
-        "-Ctarget-feature=+crt-static",
-        "--extern",
-        "sograft=libsograft.rlib",
-    ]);
-    rustc
-        .args(["-Ldeps", "-L../../debug/deps", "--target"])
-        .arg(target.file_name().unwrap());
-    run(&mut rustc).success();
-
+    let program = host.link(&source("host.rs"), &scratch);
     let library = scratch.compile("thrower.so", source("thrower.cc"), &[]);
-    let finished = run(Command::new(scratch.join("host")).arg(library)).success();
+    let finished = run(Command::new(program).arg(library)).success();
     assert_eq!(finished.stdout, "unwound both ways\n");
 }
 

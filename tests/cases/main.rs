@@ -72,8 +72,10 @@ macro_rules! cases {
 }
 
 mod basics;
-mod libc;
 #[cfg(target_arch = "x86_64")]
 mod concurrency;
+mod libc;
 #[cfg(target_arch = "x86_64")]
 mod loader;
+#[cfg(target_arch = "x86_64")]
+mod unloading;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use super::{c_compiler, fixture, repository, run, run_for, target_command};
+use super::{Scratch, c_compiler, fixture, repository, run, run_for, target_command};
 
 /// A program that loads libraries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +35,28 @@ impl Host {
             Host::StaticGlibc => build_static("gnu"),
             Host::StaticMusl => build_static("musl"),
         })
+    }
+
+    /// Compiles a Rust program against the library that a static host is built from.
+    pub fn link(self, source: &Path, scratch: &Scratch) -> PathBuf {
+        let built = self.path().parent().unwrap();
+        let target = built.parent().and_then(Path::file_name).unwrap();
+        build_statically(target.to_str().unwrap(), &["--lib"]);
+        let (program, mut rustc) = (scratch.join("host"), Command::new("rustc"));
+        rustc
+            .current_dir(built)
+            .args([source, Path::new("-o"), &program])
+            .args(["--edition=2024", "-Ctarget-feature=+crt-static"])
+            .args([
+                "--extern",
+                "sograft=libsograft.rlib",
+                "-Ldeps",
+                "-L../../debug/deps",
+            ])
+            .arg("--target")
+            .arg(target);
+        run(&mut rustc).success();
+        program
     }
 
     /// A command for the host, without the library path that cargo sets for tests.
@@ -77,16 +99,22 @@ fn build_static(libc: &str) -> PathBuf {
         return Path::new(&directory).join(libc);
     }
     let target = format!("{ARCH}-unknown-linux-{libc}");
+    build_statically(&target, &["--bin", "sograft"]).join("sograft")
+}
+
+/// Gives the directory of the results.
+fn build_statically(target: &str, what: &[&str]) -> PathBuf {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .current_dir(repository(""))
         .env("RUSTFLAGS", "-C target-feature=+crt-static")
-        .args(["build", "--features", "cli", "--bin", "sograft"])
-        .args(["--target", &target, "--target-dir"])
+        .args(["build", "--features", "cli"])
+        .args(what)
+        .args(["--target", target, "--target-dir"])
         .arg(directory);
     run_for(&mut cargo, 1200).success();
-    directory.join(target).join("debug/sograft")
+    directory.join(target).join("debug")
 }
 
 /// Defines the tests `system::NAME`, `dynamic::NAME`, `static_glibc::NAME` and

@@ -69,11 +69,7 @@ fn hot_reload_follows_rebuilds_and_survives_broken_ones() {
 
     let log = fs::read_to_string(scratch.join("log")).unwrap();
     assert_eq!(log.matches("keeping the old build").count(), 2, "{log}");
-    assert_eq!(
-        log.matches("still held by its unique symbols").count(),
-        1,
-        "{log}"
-    );
+    assert!(!log.contains("still held"), "{log}");
 }
 
 /// qemu-user refuses seccomp filters.

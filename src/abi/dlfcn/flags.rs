@@ -36,6 +36,7 @@ impl Flags {
             no_load: mode.no_load || self.has(NOLOAD),
             no_delete: mode.no_delete || self.has(NODELETE),
             deep_bind: mode.deep_bind || self.has(DEEPBIND),
+            ..mode
         }
     }
 }

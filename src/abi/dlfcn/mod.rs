@@ -112,7 +112,7 @@ pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
 }
 
 /// The library that a thunk was made for. If that is gone, the program takes its place.
-fn caller(id: usize) -> Result<Arc<Object>> {
+pub fn caller(id: usize) -> Result<Arc<Object>> {
     DIRECTORY
         .read(|directory| directory.get(Id(id)).cloned())
         .map_or_else(loader::program, Ok)

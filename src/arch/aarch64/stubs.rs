@@ -116,10 +116,11 @@ pub extern "C" fn dynamic_descriptor() {
         ret
     2:  .cfi_def_cfa_offset 32
         stp x29, x30, [sp, -16]!
-        mov x29, sp
-        .cfi_def_cfa x29, 48
+        .cfi_def_cfa_offset 48
         .cfi_offset x29, -48
         .cfi_offset x30, -40
+        mov x29, sp
+        .cfi_def_cfa_register x29
         .irp number, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18
         str x\\number, [sp, -16]!
         .endr
@@ -206,10 +207,11 @@ pub unsafe extern "C-unwind" fn call_on_stack(
         .cfi_startproc
         bti c
         stp x29, x30, [sp, -16]!
-        mov x29, sp
-        .cfi_def_cfa x29, 16
+        .cfi_def_cfa_offset 16
         .cfi_offset x29, -16
         .cfi_offset x30, -8
+        mov x29, sp
+        .cfi_def_cfa_register x29
         mov sp, x2
         blr x1
         mov sp, x29

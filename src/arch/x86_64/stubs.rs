@@ -193,9 +193,10 @@ pub extern "C" fn lazy() {
         .irp register, r10, r9, r8, rdi, rsi, rdx, rcx, rax, rbp
         pop \\register
         .endr
-        add rsp, 16
-        .cfi_def_cfa rsp, 8
+        .cfi_def_cfa rsp, 24
         .cfi_restore rbp
+        add rsp, 16
+        .cfi_def_cfa_offset 8
         jmp r11
         .cfi_endproc
         ",

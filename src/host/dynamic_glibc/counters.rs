@@ -109,6 +109,14 @@ pub fn stamp() -> Stamp {
     })
 }
 
+/// Whether this thread held the list's lock already. Call it from inside a walk.
+pub fn is_nested_walk() -> bool {
+    // SAFETY: it is the lock's first word, whose upper half counts the holds.
+    let holds =
+        |places: &Places| unsafe { (places.list_lock as *const usize).read_volatile() } >> 32;
+    PLACES.get().is_some_and(|places| holds(places) > 1)
+}
+
 /// Frees the list's lock, which a thread that the child lacks may have held. glibc leaves it, but
 /// its `dlsym` does not need it, and our scan does.
 ///

@@ -52,7 +52,11 @@ fn only_initial() -> Option<(&'static [Initial], counters::Counts)> {
 /// needs ld.so's lock.
 pub fn iterate(visit: Visitor<'_>) -> c_int {
     let Some((initial, counts)) = only_initial() else {
-        return walk(visit);
+        // A signal may have come between ld.so's unmapping a module and taking it off the list.
+        let is_gone = |info: &PhdrInfo| {
+            counters::is_nested_walk() && crate::os::pages::peek(info.headers as usize).is_none()
+        };
+        return walk(&mut |info| if is_gone(info) { 0 } else { visit(info) });
     };
     let mut statuses = initial.iter().map(|Initial(info)| {
         visit(&PhdrInfo {

@@ -4,8 +4,8 @@ use super::{Mapper, Want};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
 use crate::host;
-use crate::image::{Image, Parsed};
-use crate::link::{Config, Kind, Object};
+use crate::image::{Image, Parsed, Use};
+use crate::link::{Config, Kind, Object, Reloading};
 use crate::os::{file, path};
 use crate::search::{Input, Origin, Paths, machine};
 use alloc::{ffi::CString, sync::Arc};
@@ -33,7 +33,17 @@ impl Mapper<'_> {
         } else {
             &self.graph.program().paths
         };
-        let parsed = Parsed::new(Image::map(input, config.memory.as_ref(), self.purpose)?)?;
+        let is_root = want.parent.is_none() && !is_runtime;
+        let reloading = if is_root {
+            mode.reloading
+        } else {
+            Reloading::default()
+        };
+        let purpose = match self.purpose {
+            Use::Running if reloading.is_copied => Use::RunningACopy,
+            purpose => purpose,
+        };
+        let parsed = Parsed::new(Image::map(input, config.memory.as_ref(), purpose)?)?;
         Object::new(Kind::Mapped, path, parsed, config, &|object| {
             check_openable(object)?;
             let origin = if input.rule == Rule::Supplied {
@@ -55,6 +65,11 @@ impl Mapper<'_> {
                 }
             }
             object.is_bridged_libm = host::HAS_BRIDGE && is_runtime && object.name() == host::LIBM;
+            object.reloading = reloading;
+            // Supplied memory means no `mmap`.
+            if is_root && self.request.caller.is_some() && object.config.memory.is_none() {
+                object.prepare_handle_for_c();
+            }
             object.binds_deep = mode.deep_bind && !is_runtime;
             // A policy on imports has to be enforced before any code runs.
             if mode.lazy

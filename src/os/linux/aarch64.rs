@@ -6,21 +6,23 @@ pub(super) const RT_SIGPROCMASK: usize = 135;
 #[cfg(not(feature = "std"))]
 pub(super) const CLOCK_GETTIME: usize = 113;
 
-/// Makes a system call that `rustix` does not offer.
+/// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
+    let result;
     // SAFETY: the caller vouches for the call; the kernel changes only `x0`.
     unsafe {
         asm!(
             "svc 0",
             in("x8") number,
-            inout("x0") arguments[0] => _,
+            inout("x0") arguments[0] => result,
             in("x1") arguments[1], in("x2") arguments[2], in("x3") arguments[3],
             options(nostack, preserves_flags),
         );
     }
+    result
 }
 
 #[cfg(not(feature = "std"))]

@@ -112,11 +112,30 @@ pub unsafe fn make_stack_executable(start: usize, end: usize) -> Result<(), Errn
 }
 
 /// It is a hint, which an old kernel may refuse.
-pub fn advise(start: usize, length: usize, advice: Advice) {
+///
+/// # Safety
+/// With [`Advice::Discard`], nothing may depend on the pages' contents.
+pub unsafe fn advise(start: usize, length: usize, advice: Advice) {
     let advice = match advice {
         Advice::HugePages => mm::Advice::LinuxHugepage,
         Advice::Populate => mm::Advice::LinuxPopulateWrite,
+        Advice::Discard => mm::Advice::LinuxDontNeed,
     };
-    // SAFETY: neither changes any contents.
+    // SAFETY: the caller's promise.
     let _ = unsafe { mm::madvise(start as *mut c_void, length, advice) };
+}
+
+/// The word at `address`, if it is readable. Whoever owns it must not be unmapping it.
+#[cfg(feature = "std")]
+pub fn peek(address: usize) -> Option<usize> {
+    const NO_SUCH_WAY: usize = usize::MAX;
+    if address < size() || !address.is_multiple_of(8) {
+        return None;
+    }
+    // SAFETY: the kernel reads a signal mask there before it refuses the first argument, and says
+    // which of the two failed. The word is read only if it could.
+    unsafe {
+        let status = super::cpu::syscall(super::cpu::RT_SIGPROCMASK, [NO_SUCH_WAY, address, 0, 8]);
+        (status == -(Errno::INVAL.0 as isize)).then(|| (address as *const usize).read_volatile())
+    }
 }

@@ -33,6 +33,15 @@ pub fn write_error(text: &[u8]) -> Result<(), Errno> {
     Ok(())
 }
 
+/// Ends the process without running its exit handlers.
+#[cfg(feature = "std")]
+pub fn exit_at_once(status: i32) -> ! {
+    unsafe extern "C" {
+        safe fn _exit(status: i32) -> !;
+    }
+    _exit(status)
+}
+
 /// The time since some fixed moment. libc's function reads it without a system call.
 #[cfg(feature = "std")]
 pub fn now() -> Duration {

@@ -6,22 +6,24 @@ pub(super) const RT_SIGPROCMASK: usize = 14;
 #[cfg(not(feature = "std"))]
 pub(super) const CLOCK_GETTIME: usize = 228;
 
-/// Makes a system call that `rustix` does not offer.
+/// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) {
+pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
+    let result;
     // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
     unsafe {
         asm!(
             "syscall",
-            inout("rax") number => _,
+            inout("rax") number => result,
             in("rdi") arguments[0], in("rsi") arguments[1],
             in("rdx") arguments[2], in("r10") arguments[3],
             out("rcx") _, out("r11") _,
             options(nostack),
         );
     }
+    result
 }
 
 #[cfg(not(feature = "std"))]
