@@ -56,6 +56,8 @@ pub use cpu_features::describe_cpu;
 pub use errno::errno_address;
 pub use index::{Import, Part, find, names, part_of};
 pub use machine::Machine;
+#[cfg(target_env = "musl")]
+pub use musl::exit_status;
 
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[

@@ -21,9 +21,12 @@ exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
 const OLD: &[Adapter] = &[
     until("2.17", "glob", old_glob as _),
     until("2.17", "glob64", old_glob as _),
+    until("2.17", "_res", (&raw const _res).cast()),
 ];
 
 unsafe extern "C" {
+    /// The main thread's resolver, which was every thread's.
+    static mut _res: u8;
     fn __gconv_transliterate();
     #[cfg(target_arch = "aarch64")]
     static __pointer_chk_guard_local: usize;

@@ -67,6 +67,8 @@ pub fn function(name: &[u8]) -> Option<usize> {
         b"atexit" => plain_at_exit as _,
         b"__cxa_at_quick_exit" | b"at_quick_exit" => at_quick_exit as _,
         b"__register_atfork" | b"pthread_atfork" => at_fork as _,
+        #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+        b"on_exit" => on_exit as _,
         b"__cxa_finalize" => finalise_owner as _,
         _ => return None,
     };
@@ -98,6 +100,21 @@ extern "C" fn at_exit(function: Option<Destructor>, argument: usize, owner: usiz
 
 extern "C" fn plain_at_exit(function: Option<Destructor>) -> c_int {
     add(Moment::Exit, function, 0, 0)
+}
+
+/// Its handler is told the status as well.
+#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+extern "C" fn on_exit(function: unsafe extern "C" fn(c_int, usize), argument: usize) -> c_int {
+    type Call = (unsafe extern "C" fn(c_int, usize), usize);
+    unsafe extern "C" fn run(call: *mut c_void) {
+        // SAFETY: this is the box below, and a handler runs once, while its library is loaded.
+        unsafe {
+            let (function, argument) = *alloc::boxed::Box::from_raw(call.cast::<Call>());
+            function(crate::host::bridge::exit_status(), argument);
+        }
+    }
+    let call = alloc::boxed::Box::<Call>::into_raw((function, argument).into());
+    add(Moment::Exit, Some(run), call as usize, function as usize)
 }
 
 extern "C" fn at_quick_exit(function: Option<Destructor>) -> c_int {

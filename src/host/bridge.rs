@@ -3,6 +3,8 @@
 use crate::elf::{Purpose, Query};
 use sograft_bridge::{Import, part_of};
 
+#[cfg(target_env = "musl")]
+pub use sograft_bridge::exit_status;
 pub use sograft_bridge::{Part, STAND_INS, describe_cpu, names, prepare, stand_in};
 
 /// The answer of a stand-in for `part`. Every part needs libc, and musl has only one library.

@@ -15,6 +15,7 @@ on_static_hosts!(
     lesser_network_functions_are_glibcs,
     withdrawn_names_keep_working,
     imports_from_later_glibcs_work,
+    the_newest_glibc_is_served_but_for_the_listed_names,
 );
 
 fn argp_parses_and_describes_as_glibcs(host: Host) {
@@ -43,10 +44,13 @@ fn withdrawn_names_keep_working(host: Host) {
     behaves_as_on_glibc(host, "withdrawn.c");
 }
 
-/// Each symbol of the newest glibc: its name, its version, and whether that is the default one.
-fn newest_glibc() -> BTreeSet<(String, String, bool)> {
+/// Each symbol of the newest glibc's `libraries`: its name, its version, and whether that is the
+/// default one.
+fn newest_glibc(libraries: &[&str]) -> BTreeSet<(String, String, bool)> {
     let text = fs::read_to_string(repository("bridge/tables/glibc/x86_64.txt")).unwrap();
-    let lines = text.lines().filter(|line| !line.starts_with('#'));
+    let lines = text
+        .lines()
+        .filter(|line| libraries.iter().any(|it| line.starts_with(it)));
     let symbols = lines.flat_map(|line| line.split(' ').skip(1));
     symbols
         .map(|symbol| {
@@ -59,7 +63,10 @@ fn newest_glibc() -> BTreeSet<(String, String, bool)> {
 
 fn imports_from_later_glibcs_work(host: Host) {
     let mut versions = BTreeMap::<String, Vec<String>>::new();
-    for (name, version, _) in newest_glibc().into_iter().filter(|symbol| symbol.2) {
+    for (name, version, _) in newest_glibc(&["libc", "libm"])
+        .into_iter()
+        .filter(|symbol| symbol.2)
+    {
         versions.entry(version).or_default().push(name);
     }
     let lists: Vec<_> = versions.values().map(|names| names.join(" ")).collect();
@@ -69,4 +76,48 @@ fn imports_from_later_glibcs_work(host: Host) {
     let flags = [&stand_in_libc(&scratch, &versions)[..], &["-fno-builtin"]].concat();
     let library = scratch.compile("main.so", source("later_glibc.c"), &flags);
     run(&mut host.run_command(&library)).success();
+}
+
+/// libm is left out, because it is the machine's.
+fn the_newest_glibc_is_served_but_for_the_listed_names(host: Host) {
+    let symbols = newest_glibc(&["libc", "libresolv", "ld-linux"]);
+    let lines = symbols
+        .iter()
+        .map(|(name, version, _)| format!("{name} {version}\n"));
+    let scratch = Scratch::new();
+    let list = scratch.write("symbols", lines.collect::<String>());
+    let flags = ["-Wl,--no-as-needed", "-lresolv"];
+    let library = scratch.compile("main.so", source("unserved.c"), &flags);
+    let unserved = run(host.run_command(&library).arg(list)).success().stdout;
+    println!(
+        "{} of {} symbols are served",
+        symbols.len() - unserved.lines().count(),
+        symbols.len()
+    );
+
+    let listed = fs::read_to_string(source("unserved.txt")).unwrap();
+    let (on_both, _) = listed.split_once("# On musl alone").unwrap();
+    let listed = if host == Host::StaticMusl {
+        &listed
+    } else {
+        on_both
+    };
+    let listed = listed.lines().filter(|line| !line.starts_with('#'));
+    let patterns: Vec<&str> = listed.flat_map(str::split_whitespace).collect();
+    let is_listed = |symbol: &str| {
+        patterns
+            .iter()
+            .any(|&pattern| match pattern.strip_suffix('*') {
+                Some(start) => symbol.starts_with(start),
+                None => symbol == pattern || symbol.split('@').next() == Some(pattern),
+            })
+    };
+    let unlisted: Vec<&str> = unserved
+        .lines()
+        .filter(|symbol| !is_listed(symbol))
+        .collect();
+    assert!(
+        unlisted.is_empty(),
+        "neither served nor listed: {unlisted:?}"
+    );
 }

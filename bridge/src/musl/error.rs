@@ -52,7 +52,7 @@ unsafe fn report_with(
         libc::fflush(c::stdout);
         Stream::errors().locked(write);
         if status != 0 {
-            libc::exit(status)
+            super::exit::exit(status)
         }
     });
 }

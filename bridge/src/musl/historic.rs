@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::abort::{fits, overflow};
 use crate::c_text::bytes;
 use crate::errno::{errno, fail};
+use crate::releases::unsupported;
 
 exports! {
     _tolower _toupper isctype strfry getwd __getwd_chk __gets_chk getdirentries getpw twalk_r
@@ -45,11 +46,7 @@ pub(super) fn prepare() {
     __curbrk.store(unsafe { libc::sbrk(0) } as usize, Relaxed);
 }
 
-/// Linux has no such calls, so glibc's too only fail.
-extern "C" fn unsupported() -> c_int {
-    fail(libc::ENOSYS, -1)
-}
-
+// Linux has no such calls, so glibc's too only fail.
 use {unsupported as revoke, unsupported as setlogin, unsupported as sigreturn};
 use {unsupported as chflags, unsupported as fchflags, unsupported as gtty, unsupported as stty};
 

@@ -148,12 +148,12 @@ unsafe extern "C-unwind" fn vwarnx(format: Format, list: &mut VaList) {
 
 unsafe extern "C-unwind" fn verr(status: c_int, format: Format, list: &mut VaList) -> ! {
     vwarn(format, list);
-    libc::exit(status)
+    super::exit::exit(status)
 }
 
 unsafe extern "C-unwind" fn verrx(status: c_int, format: Format, list: &mut VaList) -> ! {
     vwarnx(format, list);
-    libc::exit(status)
+    super::exit::exit(status)
 }
 
 variadic!(warn(1) => vwarn);

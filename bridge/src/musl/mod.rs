@@ -42,6 +42,7 @@ mod domain_names;
 mod environment;
 mod error;
 mod error_names;
+mod exit;
 mod files;
 mod float128;
 mod fortify;
@@ -61,6 +62,7 @@ mod keys;
 mod locale;
 mod locale_names;
 mod longjmp;
+mod mail_aliases;
 mod maps;
 mod math;
 mod message_texts;
@@ -103,6 +105,8 @@ mod unit;
 mod unwinder;
 mod utmp;
 
+pub use exit::exit_status;
+
 pub(super) fn prepare() {
     cancel::prepare();
     error_names::prepare();
@@ -129,6 +133,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     environment::EXPORTS,
     error::EXPORTS,
     error_names::EXPORTS,
+    exit::EXPORTS,
     files::EXPORTS,
     float::EXPORTS,
     fortify::EXPORTS,
@@ -149,6 +154,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     locale::EXPORTS,
     locale_names::EXPORTS,
     longjmp::EXPORTS,
+    mail_aliases::EXPORTS,
     math::EXPORTS,
     math::WITH_ERRNO,
     messages::EXPORTS,
@@ -177,7 +183,6 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     scanf::EXPORTS,
     scanf::C23,
     signals::EXPORTS,
-    signals::WITHDRAWN,
     sockets::EXPORTS,
     sort::EXPORTS,
     stdio::buffering::EXPORTS,

@@ -48,7 +48,7 @@ static mut obstack_alloc_failed_handler: unsafe extern "C-unwind" fn() -> ! = ex
 
 unsafe extern "C-unwind" fn exhausted() -> ! {
     libc::fputs(c"memory exhausted\n".as_ptr(), super::c::stderr);
-    libc::exit(obstack_exit_failure)
+    super::exit::exit(obstack_exit_failure)
 }
 
 impl Obstack {

@@ -5,7 +5,6 @@ use core::ffi::{c_int, c_uint};
 use crate::errno::{errno, fail};
 
 exports! { pthread_sigqueue __sigpause __xpg_sigpause sigstack }
-withdrawn_exports! { sigvec }
 
 served_functions! {
     fn sigsuspend(mask: *const [u64; 16]) -> c_int;
@@ -79,46 +78,4 @@ unsafe extern "C-unwind" fn __xpg_sigpause(signal: c_int) -> c_int {
 /// Linux cannot use a stack of unknown size, so glibc's too only fails.
 extern "C" fn sigstack() -> c_int {
     fail(libc::ENOSYS, -1)
-}
-
-/// `struct sigvec`.
-#[repr(C)]
-struct Vector {
-    handler: usize,
-    mask: c_uint,
-    flags: c_int,
-}
-
-unsafe extern "C" fn sigvec(signal: c_int, new: *const Vector, old: *mut Vector) -> c_int {
-    // Each of BSD's flags, with today's. BSD's second asks for calls not to restart.
-    const FLAGS: [(c_int, c_int); 3] = [
-        (1, libc::SA_ONSTACK),
-        (2, libc::SA_RESTART),
-        (4, libc::SA_RESETHAND),
-    ];
-    // SAFETY: zero is valid for every field.
-    let (mut action, mut before): (libc::sigaction, libc::sigaction) = core::mem::zeroed();
-    let wanted = new.as_ref().map_or(core::ptr::null(), |new| {
-        action.sa_sigaction = new.handler;
-        *(&raw mut action.sa_mask).cast() = u64::from(new.mask);
-        action.sa_flags = FLAGS
-            .iter()
-            .filter(|it| (new.flags ^ 2) & it.0 != 0)
-            .map(|it| it.1)
-            .sum();
-        &raw const action
-    });
-    let status = libc::sigaction(signal, wanted, &mut before);
-    if status == 0 && !old.is_null() {
-        let flags = FLAGS
-            .iter()
-            .filter(|it| before.sa_flags & it.1 != 0)
-            .map(|it| it.0);
-        old.write(Vector {
-            handler: before.sa_sigaction,
-            mask: *(&raw const before.sa_mask).cast::<u64>() as c_uint,
-            flags: flags.sum::<c_int>() ^ 2,
-        });
-    }
-    status
 }

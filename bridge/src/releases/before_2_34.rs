@@ -7,7 +7,6 @@ use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use libc::{dev_t, mode_t};
 
-use crate::errno::fail;
 use crate::export::{Adapter, until};
 
 pub(super) const EXPORTS: &[Adapter] = &[
@@ -15,7 +14,6 @@ pub(super) const EXPORTS: &[Adapter] = &[
     until("2.17", "__xmknodat", xmknodat as _),
     until("2.17", "pthread_kill", pthread_kill as _),
     until("2.17", "stime", stime as _),
-    until("2.17", "sysctl", sysctl as _),
     until("2.17", "matherr", matherr as _),
     until("2.17", "_LIB_VERSION", (&raw const MATH_ERRORS).cast()),
     until("2.17", "sys_errlist", (&raw const ERRORS).cast()),
@@ -91,11 +89,6 @@ unsafe extern "C" fn pthread_kill(thread: libc::pthread_t, signal: c_int) -> c_i
         0 if clock == NO_THREADS_CLOCK => libc::ESRCH,
         status => status,
     }
-}
-
-/// Linux has removed the system call, so glibc's too only fails.
-extern "C" fn sysctl() -> c_int {
-    fail(libc::ENOSYS, -1)
 }
 
 /// The default handler of System V's libm, which handles nothing.

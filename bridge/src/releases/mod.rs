@@ -7,6 +7,7 @@
 #![allow(non_snake_case, non_upper_case_globals)]
 
 // glibc's AArch64 port begins at 2.17.
+mod allocate_once;
 #[cfg(target_arch = "x86_64")]
 mod before_2_17;
 mod before_2_34;
@@ -14,6 +15,7 @@ mod char8;
 mod first_fmemopen;
 mod line_speed;
 mod old_headers;
+mod retired;
 mod since_2_35;
 mod since_2_38;
 mod since_2_41;
@@ -24,7 +26,7 @@ mod xdr;
 use super::export::Adapter;
 
 #[cfg(target_env = "musl")]
-pub(super) use since_2_41::pthread_gettid_np;
+pub(super) use {retired::unsupported, since_2_41::pthread_gettid_np};
 
 pub(super) fn prepare() {
     before_2_34::prepare();
@@ -34,12 +36,14 @@ pub(super) fn prepare() {
 pub(super) const EXPORTS: &[&[Adapter]] = &[
     #[cfg(target_arch = "x86_64")]
     before_2_17::EXPORTS,
+    allocate_once::EXPORTS,
     before_2_34::EXPORTS,
     char8::EXPORTS,
     first_fmemopen::EXPORTS,
     line_speed::EXPORTS,
     line_speed::LATER,
     old_headers::WITHDRAWN,
+    retired::WITHDRAWN,
     since_2_35::EXPORTS,
     since_2_38::EXPORTS,
     since_2_41::LATER,

@@ -390,7 +390,7 @@ unsafe extern "C-unwind" fn standard_parser(
                 }
             }
             if (*state).flags & NO_EXIT == 0 {
-                libc::exit(0)
+                crate::musl::exit::exit(0)
             }
         }
         _ => return UNKNOWN,

@@ -80,7 +80,7 @@ pub(super) unsafe extern "C-unwind" fn argp_state_help(
         stream,
     );
     if flags & NO_EXIT == 0 && parts & (EXIT_ERR | EXIT_OK) != 0 {
-        libc::exit(if parts & EXIT_ERR != 0 {
+        crate::musl::exit::exit(if parts & EXIT_ERR != 0 {
             argp_err_exit_status
         } else {
             0
@@ -130,6 +130,6 @@ unsafe extern "C-unwind" fn failure(
     write(b"\n", stream);
     c::funlockfile(stream);
     if status != 0 && flags & NO_EXIT == 0 {
-        libc::exit(status)
+        crate::musl::exit::exit(status)
     }
 }

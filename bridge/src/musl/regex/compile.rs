@@ -50,8 +50,10 @@ pub(super) fn compile(pattern: &[u8], syntax: u64, alphabet: Alphabet) -> Result
         forks: forks as usize,
         referenced,
         first_bytes: None,
+        landmark: None,
     };
     program.first_bytes = program.find_first_bytes();
+    program.landmark = program.find_landmark();
     Ok(program)
 }
 
@@ -160,7 +162,10 @@ impl Compiler<'_> {
                 let letter = character as u8;
                 let is_word = letter.eq_ignore_ascii_case(&b'w');
                 set.is_negated = letter.is_ascii_uppercase();
-                set.add_class(if is_word { b"alnum" } else { b"space" });
+                set.add_class(
+                    if is_word { b"alnum" } else { b"space" },
+                    self.reader.alphabet,
+                );
                 is_word.then(|| set.add(b'_'.into()));
             }
             Token::List => set = self.list()?,
@@ -301,7 +306,7 @@ impl Compiler<'_> {
                     reader.skip(b"\\");
                 }
                 let character = reader.character().ok_or(Error::Bracket)?;
-                return Ok(Some(reader.alphabet.translate(character)));
+                return Ok(Some(reader.alphabet.fold(character)));
             }
         };
         let len = reader.rest[2..]
@@ -310,11 +315,14 @@ impl Compiler<'_> {
         let name = &reader.rest[2..][..len.ok_or(Error::Bracket)?];
         reader.rest = &reader.rest[name.len() + 4..];
         if kind == b':' {
-            return set.add_class(name).then_some(None).ok_or(Error::Class);
+            return set
+                .add_class(name, reader.alphabet)
+                .then_some(None)
+                .ok_or(Error::Class);
         }
         // In musl's locales each character collates alone.
         let only = reader.alphabet.decode(name).filter(|it| it.1 == name.len());
-        let character = reader.alphabet.translate(only.ok_or(Error::Collation)?.0);
+        let character = reader.alphabet.fold(only.ok_or(Error::Collation)?.0);
         if kind == b'=' {
             set.add(character);
         }

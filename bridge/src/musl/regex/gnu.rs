@@ -148,14 +148,12 @@ unsafe fn find(
     let last = first
         .saturating_add_signed(range.unwrap_or(0) as isize)
         .min(text.len());
-    let starts =
-        (0..=first.abs_diff(last)).map(|it| if last < first { first - it } else { first + it });
     let registers = registers.filter(|_| (*regex).bits & NO_GROUPS == 0);
     let (stop, is_test) = (
         text.len().min(stop as usize),
         range.is_some() && registers.is_none(),
     );
-    let Some(bounds) = (*regex).search(text, stop, starts, (*regex).bits, is_test) else {
+    let Some(bounds) = (*regex).search(text, stop, [first, last], (*regex).bits, is_test) else {
         return NO_MATCH;
     };
     match range {

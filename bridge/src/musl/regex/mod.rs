@@ -76,7 +76,7 @@ impl Regex {
         &self,
         text: &[u8],
         stop: usize,
-        starts: impl Iterator<Item = usize>,
+        starts: [usize; 2],
         edges: u8,
         is_test: bool,
     ) -> Option<Vec<usize>> {
@@ -89,7 +89,7 @@ impl Regex {
             is_test,
         };
         let program = self.program.as_ref().filter(|_| self.used != 0)?;
-        search(program, &subject, starts.filter(|&start| start <= stop))
+        search(program, &subject, starts)
     }
 }
 
@@ -149,7 +149,11 @@ unsafe extern "C" fn regexec(
     } else {
         0
     };
-    let Some(bounds) = regex.search(text, text.len(), start..=text.len(), edges, count == 0) else {
+    if start > text.len() {
+        return libc::REG_NOMATCH;
+    }
+    let Some(bounds) = regex.search(text, text.len(), [start, text.len()], edges, count == 0)
+    else {
         return libc::REG_NOMATCH;
     };
     (0..count).for_each(|group| *matches.add(group) = offsets(&bounds, group));

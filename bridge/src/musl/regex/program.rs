@@ -7,7 +7,6 @@ use core::ops::RangeInclusive;
 
 unsafe extern "C" {
     safe fn __ctype_get_mb_cur_max() -> usize;
-    safe fn towlower(character: u32) -> u32;
     safe fn towupper(character: u32) -> u32;
     safe fn iswalnum(character: u32) -> c_int;
     safe fn iswctype(character: u32, class: usize) -> c_int;
@@ -72,7 +71,7 @@ impl Alphabet {
         character < STRAY_BYTE || !self.is_utf8
     }
 
-    pub(super) fn translate(&self, character: u32) -> u32 {
+    fn translate(&self, character: u32) -> u32 {
         let is_byte = !(0x80..STRAY_BYTE).contains(&character);
         let Some(table) = self.translation.as_ref().filter(|_| is_byte) else {
             return character;
@@ -96,7 +95,7 @@ pub(super) fn is_word(character: u32) -> bool {
     character == u32::from(b'_') || iswalnum(character) != 0
 }
 
-/// What a bracket expression matches.
+/// What a bracket expression matches. Its characters are folded.
 #[derive(Default)]
 pub(super) struct Set {
     pub(super) is_negated: bool,
@@ -110,25 +109,27 @@ impl Set {
     }
 
     /// False if there is no such class.
-    pub(super) fn add_class(&mut self, name: &[u8]) -> bool {
+    pub(super) fn add_class(&mut self, name: &[u8], alphabet: &Alphabet) -> bool {
+        let is_cased = alphabet.ignores_case && matches!(name, b"upper" | b"lower");
+        let name = [if is_cased { b"alpha" } else { name }, b"\0"].concat();
         // SAFETY: the name is terminated.
-        let class = unsafe { wctype([name, b"\0"].concat().as_ptr().cast()) };
+        let class = unsafe { wctype(name.as_ptr().cast()) };
         self.classes.push(class);
+        if alphabet.translation.is_some() {
+            let members = (0..0x80).filter(|&it| iswctype(it, class) != 0);
+            members.for_each(|it| self.add(alphabet.fold(it)));
+        }
         class != 0
     }
 
     pub(super) fn contains(&self, character: u32, alphabet: &Alphabet) -> bool {
-        let lists = |character| {
-            self.ranges.iter().any(|range| range.contains(&character))
-                || self
-                    .classes
-                    .iter()
-                    .any(|&class| iswctype(character, class) != 0)
-        };
-        let character = alphabet.translate(character);
-        let is_listed = lists(character)
-            || alphabet.ignores_case && (lists(towupper(character)) || lists(towlower(character)));
-        is_listed != self.is_negated && (is_listed || alphabet.is_valid(character))
+        let folded = alphabet.fold(character);
+        let is_listed = self.ranges.iter().any(|range| range.contains(&folded))
+            || self
+                .classes
+                .iter()
+                .any(|&class| iswctype(folded, class) != 0);
+        is_listed != self.is_negated && (is_listed || alphabet.is_valid(folded))
     }
 }
 
@@ -174,6 +175,31 @@ pub(super) struct Program {
     pub(super) referenced: Vec<u8>,
     /// The bytes with which a match may start. `None` if one may be empty.
     pub(super) first_bytes: Option<Box<[bool; 256]>>,
+    pub(super) landmark: Option<Landmark>,
+}
+
+/// Text that every match holds near its start, so that a search can skip ahead to it.
+pub(super) struct Landmark {
+    text: Vec<u8>,
+    /// The most bytes that a match has before it.
+    lead: usize,
+}
+
+impl Landmark {
+    /// The first starts from `first` to `last` at which a match is possible.
+    pub(super) fn starts(
+        &self,
+        text: &[u8],
+        first: usize,
+        last: usize,
+    ) -> Option<RangeInclusive<usize>> {
+        let within = text.get(first..text.len().min(last + self.lead + self.text.len()))?;
+        let (start, wanted) = (within.as_ptr().cast(), self.text.as_ptr().cast());
+        // SAFETY: both are slices.
+        let found = unsafe { libc::memmem(start, within.len(), wanted, self.text.len()) };
+        let offset = found.addr().checked_sub(start.addr())?;
+        Some(first + offset.saturating_sub(self.lead)..=last.min(first + offset))
+    }
 }
 
 impl Program {
@@ -184,6 +210,41 @@ impl Program {
             Step::Set(index) => self.sets[index as usize].contains(character, &self.alphabet),
             _ => false,
         }
+    }
+
+    /// The longest run of plain characters that no path avoids, before the first loop.
+    pub(super) fn find_landmark(&self) -> Option<Landmark> {
+        if self.alphabet.ignores_case || self.alphabet.translation.is_some() {
+            return None;
+        }
+        let (mut runs, mut lead, mut optional_until) = (Vec::<Landmark>::new(), 0, 0);
+        let mut is_in_run = false;
+        for (index, &step) in self.steps.iter().enumerate() {
+            let was_in_run = core::mem::take(&mut is_in_run);
+            match step {
+                Step::Character(byte @ ..0x80) if index >= optional_until => {
+                    runs.extend((!was_in_run).then(|| Landmark {
+                        text: Vec::new(),
+                        lead,
+                    }));
+                    runs.last_mut()?.text.push(byte as u8);
+                    (is_in_run, lead) = (true, lead + 1);
+                }
+                Step::Character(_) | Step::Set(_) => lead += char::MAX.len_utf8(),
+                Step::BackReference(_)
+                | Step::Fork {
+                    jumps: [..=0, _], ..
+                } => break,
+                Step::Jump(jump)
+                | Step::Fork {
+                    jumps: [_, jump], ..
+                } => {
+                    optional_until = optional_until.max(index + jump as usize);
+                }
+                Step::Anchor(_) | Step::Save(_) => {}
+            }
+        }
+        runs.into_iter().max_by_key(|run| run.text.len())
     }
 
     pub(super) fn find_first_bytes(&self) -> Option<Box<[bool; 256]>> {

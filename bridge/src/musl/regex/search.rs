@@ -43,11 +43,12 @@ struct Search<'a> {
     start: usize,
 }
 
-/// The bounds of the match at the first of `starts` that has one.
+/// The bounds of the match at the first start that has one, going from `first` to `last` in either
+/// direction.
 pub(super) fn search(
     program: &Program,
     subject: &Subject<'_>,
-    starts: impl Iterator<Item = usize>,
+    [mut first, last]: [usize; 2],
 ) -> Option<Vec<usize>> {
     let mut search = Search {
         program,
@@ -61,12 +62,25 @@ pub(super) fn search(
     let may_start = |&start: &usize| {
         let first = subject.text.get(start).copied().map(usize::from);
         let bytes = program.first_bytes.as_ref();
-        bytes.is_none_or(|bytes| first.is_some_and(|first| bytes[first]))
+        start <= subject.stop
+            && bytes.is_none_or(|bytes| first.is_some_and(|first| bytes[first]))
             && program.alphabet.is_boundary(subject.text, start)
     };
-    starts
-        .filter(may_start)
-        .find_map(|start| search.longest_from(start))
+    let mut attempt = |start| search.longest_from(start);
+    if last < first {
+        return (last..=first).rev().filter(may_start).find_map(attempt);
+    }
+    while first <= last {
+        let starts = match &program.landmark {
+            Some(landmark) => landmark.starts(subject.text, first, last)?,
+            None => first..=last,
+        };
+        first = starts.end() + 1;
+        if let Some(bounds) = starts.filter(may_start).find_map(&mut attempt) {
+            return Some(bounds);
+        }
+    }
+    None
 }
 
 impl Search<'_> {
