@@ -66,6 +66,10 @@ fn exceptions_pass_registered_frames(host: Host) {
     passes(host, &build(&Scratch::new(), "registered.cc", &[]));
 }
 
+fn the_cache_of_an_old_libgcc_has_one_user_at_a_time(host: Host) {
+    passes(host, &build(&Scratch::new(), "cached_walks.c", &[]));
+}
+
 fn a_crash_handler_sees_the_code_at_fault(host: Host) {
     passes(host, &build(&Scratch::new(), "crashes.c", &[]));
 }
@@ -85,6 +89,7 @@ on_each_host!(
     exceptions_pass_libc_signal_frames_and_rare_rules,
     frames_are_found_without_a_search_table,
     exceptions_pass_registered_frames,
+    the_cache_of_an_old_libgcc_has_one_user_at_a_time,
     a_crash_handler_sees_the_code_at_fault,
     #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs x86-64's trap flag")]
     a_backtrace_is_right_at_every_instruction,

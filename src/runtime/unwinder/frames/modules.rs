@@ -2,17 +2,10 @@
 
 use super::reader::{Bases, Tables};
 use super::records::Fde;
-use crate::elf::ProgramHeader;
+use crate::host::{self, PhdrInfo};
 use crate::link::DIRECTORY;
-use core::ffi::c_ulong;
 use core::ops::Range;
 use object::{LittleEndian as LE, elf};
-
-unsafe extern "C" {
-    /// The program's own ELF header, which every linker provides.
-    safe static __ehdr_start: elf::FileHeader64<LE>;
-    safe fn getauxval(kind: c_ulong) -> c_ulong;
-}
 
 struct Module {
     memory: Range<usize>,
@@ -48,8 +41,7 @@ fn module_at(address: usize) -> Option<Module> {
 
 /// The directory is empty until the first open, and a program may panic before that.
 fn host_module_at(address: usize) -> Option<Module> {
-    let module =
-        (Resident::program().module_at(address)).or_else(|| Resident::vdso()?.module_at(address));
+    let module = find_resident(|it| it.module_at(address));
     #[cfg(target_env = "gnu")]
     let module = module.or_else(|| opened_by_glibc(address));
     module
@@ -57,7 +49,7 @@ fn host_module_at(address: usize) -> Option<Module> {
 
 /// Whether `section` is in the program, and the program has a search table for it.
 pub fn program_indexes(section: usize) -> bool {
-    (Resident::program().module_at(section)).is_some_and(|program| {
+    find_resident(|it| it.module_at(section)).is_some_and(|program| {
         // SAFETY: the program stays loaded.
         let tables = unsafe { Tables::new(program.memory, Bases::default()) };
         let first = Fde::all(tables, section).next();
@@ -73,67 +65,55 @@ pub fn is_in_module(address: usize) -> bool {
     module_at(address).is_some()
 }
 
-/// The executable segment of the program that holds `address`.
+/// The executable segment of the program or the vDSO that holds `address`.
 #[cfg(target_env = "musl")]
 pub fn program_code(address: usize) -> Option<Tables> {
-    let program = Resident::program();
-    let code = (program.of_type(elf::PT_LOAD))
-        .filter(|header| header.p_flags.get(LE).contains(elf::PF_R | elf::PF_X))
-        .map(|header| program.memory(header))
-        .find(|memory| memory.contains(&address))?;
-    // SAFETY: the segment is readable, and the program stays loaded.
+    let code = find_resident(|it| {
+        let mut segments = it.segments(elf::PT_LOAD, elf::PF_R | elf::PF_X);
+        segments.find(|memory| memory.contains(&address))
+    })?;
+    // SAFETY: the segment is readable, and stays loaded.
     Some(unsafe { Tables::new(code, Bases::default()) })
 }
 
-/// A module that the kernel has mapped, for good.
-struct Resident {
-    bias: usize,
-    headers: &'static [ProgramHeader],
+/// What `ask` says of the first of the program and the vDSO that it has an answer for.
+fn find_resident<T>(ask: impl Fn(&Resident<'_>) -> Option<T>) -> Option<T> {
+    let mut answer = None;
+    host::iterate(&mut |info| {
+        answer = ask(&Resident(info));
+        answer.is_some().into()
+    });
+    answer
 }
 
-impl Resident {
-    fn program() -> Self {
-        // SAFETY: linkers map the program headers with the ELF header.
-        unsafe { Self::new(&raw const __ehdr_start) }
-    }
+/// A module that the kernel has mapped, for good.
+struct Resident<'a>(&'a PhdrInfo);
 
-    fn vdso() -> Option<Self> {
-        const AT_SYSINFO_EHDR: c_ulong = 33;
-        let start = getauxval(AT_SYSINFO_EHDR);
-        // SAFETY: the kernel maps the whole file.
-        (start != 0).then(|| unsafe { Self::new(start as *const _) })
-    }
-
-    /// # Safety
-    /// `file` must start a module's first segment, which must hold the program headers and stay.
-    unsafe fn new(file: *const elf::FileHeader64<LE>) -> Self {
-        // SAFETY: the caller's promise.
-        let headers = unsafe {
-            let start = file.byte_add((*file).e_phoff.get(LE) as usize);
-            core::slice::from_raw_parts(start.cast(), (*file).e_phnum.get(LE).into())
-        };
-        let mut module = Self { bias: 0, headers };
-        let first = module.of_type(elf::PT_LOAD).next();
-        let linked_at = first.map_or(0, |it| it.p_vaddr.get(LE) - it.p_offset.get(LE));
-        module.bias = file.addr().wrapping_sub(linked_at as usize);
-        module
-    }
-
-    fn of_type(&self, kind: elf::ProgramType) -> impl Iterator<Item = &'static ProgramHeader> {
-        (self.headers.iter()).filter(move |header| header.p_type.get(LE) == kind)
-    }
-
-    fn memory(&self, header: &ProgramHeader) -> Range<usize> {
-        let start = self.bias.wrapping_add(header.p_vaddr.get(LE) as usize);
-        start..start + header.p_memsz.get(LE) as usize
+impl Resident<'_> {
+    /// The memory of each segment of this kind that has these flags.
+    fn segments(
+        &self,
+        kind: elf::ProgramType,
+        flags: elf::ProgramFlags,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let info = self.0;
+        // SAFETY: the host's record of a module names its headers.
+        let headers =
+            unsafe { core::slice::from_raw_parts(info.headers, info.header_count.into()) };
+        (headers.iter())
+            .filter(move |it| it.p_type.get(LE) == kind && it.p_flags.get(LE).contains(flags))
+            .map(|header| {
+                let start = info.bias.wrapping_add(header.p_vaddr.get(LE) as usize);
+                start..start + header.p_memsz.get(LE) as usize
+            })
     }
 
     fn module_at(&self, address: usize) -> Option<Module> {
-        let memory = |kind| self.of_type(kind).map(|header| self.memory(header));
-        let whole = memory(elf::PT_LOAD).reduce(|first, last| first.start..last.end)?;
+        let segments = |kind| self.segments(kind, elf::PF_R);
+        let whole = segments(elf::PT_LOAD).reduce(|first, last| first.start..last.end)?;
         whole.contains(&address).then(|| Module {
             memory: whole,
-            header: memory(elf::PT_GNU_EH_FRAME).next().map(|it| it.start),
+            header: segments(elf::PT_GNU_EH_FRAME).next().map(|it| it.start),
         })
     }
 }

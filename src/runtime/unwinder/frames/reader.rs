@@ -42,10 +42,10 @@ impl Tables {
     /// Everything from `address` on.
     #[inline]
     pub fn at(&self, address: usize) -> Option<Reader> {
-        (self.start..self.end).contains(&address).then(|| Reader {
-            address,
-            left: self.end - address,
-        })
+        let end = self.end;
+        (self.start..end)
+            .contains(&address)
+            .then_some(Reader { address, end })
     }
 
     /// Reads a pointer that is written in `encoding`.
@@ -74,7 +74,8 @@ impl Tables {
 #[derive(Clone, Copy)]
 pub struct Reader {
     address: usize,
-    left: usize,
+    /// Never below `address`.
+    end: usize,
 }
 
 impl Reader {
@@ -87,16 +88,24 @@ impl Reader {
     #[inline]
     pub fn part(&mut self, size: usize) -> Option<Reader> {
         let address = self.address;
-        self.left = self.left.checked_sub(size)?;
+        if size > self.end - address {
+            return None;
+        }
         self.address += size;
-        Some(Reader {
-            address,
-            left: size,
-        })
+        let end = self.address;
+        Some(Reader { address, end })
+    }
+
+    /// The next `count` entries of `N` bytes, of a table that nothing writes.
+    #[inline]
+    pub fn entries<const N: usize>(&mut self, count: usize) -> Option<&[[u8; N]]> {
+        let start = self.part(count.checked_mul(N)?)?.address;
+        // SAFETY: the bytes are inside the `Tables` that this came from.
+        Some(unsafe { core::slice::from_raw_parts(start as *const _, count) })
     }
 
     /// Splits off a part that starts with its size.
-    #[inline]
+    #[inline(always)]
     pub fn counted_part(&mut self) -> Option<Reader> {
         let size = self.unsigned()?;
         self.part(size)
@@ -129,13 +138,13 @@ impl Reader {
     }
 
     /// An unsigned LEB128 number.
-    #[inline]
+    #[inline(always)]
     pub fn unsigned(&mut self) -> Option<usize> {
         self.leb128().map(|(value, _)| value)
     }
 
     /// A signed LEB128 number.
-    #[inline]
+    #[inline(always)]
     pub fn signed(&mut self) -> Option<isize> {
         let (value, bits) = self.leb128()?;
         let unused = usize::BITS.saturating_sub(bits);
@@ -143,8 +152,21 @@ impl Reader {
     }
 
     /// The value as unsigned, and its width in bits.
-    #[inline]
+    #[inline(always)]
     fn leb128(&mut self) -> Option<(usize, u32)> {
+        let whole = *self;
+        match self.byte()? {
+            byte @ ..0x80 => Some((byte.into(), 7)),
+            _ => whole.long_leb128().map(|(rest, value, bits)| {
+                *self = rest;
+                (value, bits)
+            }),
+        }
+    }
+
+    /// It takes and returns the reader, so that callers can keep theirs in registers.
+    #[cold]
+    fn long_leb128(mut self) -> Option<(Self, usize, u32)> {
         let mut byte = self.byte()?;
         let (mut value, mut bits) = (usize::from(byte & 0x7f), 7);
         while byte & 0x80 != 0 {
@@ -152,29 +174,34 @@ impl Reader {
             value |= usize::from(byte & 0x7f).checked_shl(bits)?;
             bits += 7;
         }
-        Some((value, bits))
+        Some((self, value, bits))
     }
 
     /// A number in one of the formats of `DW_EH_PE_*`.
     #[inline(always)]
     pub fn number(&mut self, format: u8) -> Option<usize> {
+        const UNSIGNED_4_BYTES: u8 = 3;
         const SIGNED_4_BYTES: u8 = 11;
         match format {
             SIGNED_4_BYTES => Some(self.u32()? as i32 as usize),
-            _ => self.rare_number(format),
+            UNSIGNED_4_BYTES => Some(self.u32()? as usize),
+            _ => self.rare_number(format).map(|(rest, value)| {
+                *self = rest;
+                value
+            }),
         }
     }
 
-    #[inline]
-    fn rare_number(&mut self, format: u8) -> Option<usize> {
-        match format {
-            0 | 4 | 12 => self.word(),
-            1 => self.unsigned(),
-            2 => Some(self.u16()?.into()),
-            3 => Some(self.u32()? as usize),
-            9 => Some(self.signed()? as usize),
-            10 => Some(self.u16()? as i16 as usize),
-            _ => None,
-        }
+    #[cold]
+    fn rare_number(mut self, format: u8) -> Option<(Self, usize)> {
+        let value = match format {
+            0 | 4 | 12 => self.word()?,
+            1 => self.unsigned()?,
+            2 => self.u16()?.into(),
+            9 => self.signed()? as usize,
+            10 => self.u16()? as i16 as usize,
+            _ => return None,
+        };
+        Some((self, value))
     }
 }

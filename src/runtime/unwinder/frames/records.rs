@@ -9,10 +9,10 @@ use core::ops::Range;
 
 pub struct Cie {
     /// The unit of distances in the code.
-    pub code_factor: usize,
+    pub code_factor: u32,
     /// The unit of offsets in the frame.
-    pub data_factor: isize,
-    pub return_column: usize,
+    pub data_factor: i32,
+    pub return_column: u8,
     /// The language's function that finds handlers and clean-ups in a frame, or 0.
     pub personality: usize,
     /// The function is one that a signal handler returns to.
@@ -23,6 +23,7 @@ pub struct Cie {
     handlers_encoding: u8,
 }
 
+/// It is kept within 128 bytes, so that a move needs no call of `memcpy`, which musl is slow at.
 pub struct Fde {
     pub address: usize,
     pub code: Range<usize>,
@@ -54,11 +55,11 @@ impl Cie {
             record.array().filter(|sizes| sizes == &[8, 0])?;
         }
         let mut cie = Self {
-            code_factor: record.unsigned()?,
-            data_factor: record.signed()?,
+            code_factor: record.unsigned()?.try_into().ok()?,
+            data_factor: record.signed()?.try_into().ok()?,
             return_column: match version {
-                1 => record.byte()?.into(),
-                _ => record.unsigned()?,
+                1 => record.byte()?,
+                _ => record.unsigned()?.try_into().ok()?,
             },
             personality: 0,
             is_signal_frame: false,
@@ -149,8 +150,12 @@ impl Fde {
         let section = tables.pointer(&mut fields, section_encoding)?;
         let fde = if count_encoding != OMITTED && entry_encoding == SORTED_OFFSETS {
             let count = tables.pointer(&mut fields, count_encoding)?;
-            let offset = last_entry_up_to(fields, count, address.wrapping_sub(header) as isize)?;
-            header.wrapping_add_signed(offset)
+            // Each entry is where a function starts, then where its FDE is.
+            let entries = fields.entries(count)?;
+            let start = |entry: &[u8; 8]| i64::from_le_bytes(*entry) as i32 as isize;
+            let wanted = address.wrapping_sub(header) as isize;
+            let entry = entries[..entries.partition_point(|it| start(it) <= wanted)].last()?;
+            header.wrapping_add_signed(isize::from_le_bytes(*entry) >> 32)
         } else {
             // A linker leaves the table out if it cannot make sense of every record.
             Self::scan(tables, section, address)?
@@ -163,26 +168,4 @@ impl Fde {
         let fde = Self::all(*tables, section).find(|fde| fde.code.contains(&address))?;
         Some(fde.address)
     }
-}
-
-/// In `count` sorted pairs, the second number of the last one whose first is at most `wanted`.
-#[inline]
-fn last_entry_up_to(mut table: Reader, mut count: usize, wanted: isize) -> Option<isize> {
-    let table = table.part(count.checked_mul(8)?)?;
-    let entry = |index: usize| {
-        let mut rest = table;
-        rest.part(8 * index)?;
-        let pair = rest.word()?;
-        Some((pair as i32 as isize, pair as isize >> 32))
-    };
-    let mut first = 0;
-    while count > 1 {
-        let half = count / 2;
-        if entry(first + half)?.0 <= wanted {
-            first += half;
-        }
-        count -= half;
-    }
-    let (start, fde) = entry(first)?;
-    (start <= wanted).then_some(fde)
 }

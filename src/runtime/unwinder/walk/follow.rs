@@ -156,17 +156,14 @@ impl Path {
 /// The rules for a frame that reaches from `bottom` to `top`, and has registers saved at `places`.
 fn row_for(bottom: i32, top: i32, places: &[Option<i32>]) -> Option<Row> {
     let cfa = top.checked_add(cpu::PUSHED_BY_CALL)?;
-    let mut row = Row {
-        cfa_column: cpu::STACK_POINTER,
-        cfa_offset: cfa as isize - bottom as isize,
-        ..Row::EMPTY
-    };
+    let mut row = Row::new();
+    (row.cfa_column, row.cfa_offset) = (cpu::STACK_POINTER, cfa as isize - bottom as isize);
     if cpu::PUSHED_BY_CALL != 0 {
-        row.rules[cpu::RETURN_ADDRESS] = Rule::SavedAt(-cpu::PUSHED_BY_CALL);
+        row.set(cpu::RETURN_ADDRESS, Rule::SavedAt(-cpu::PUSHED_BY_CALL));
     }
     for (column, place) in cpu::KEPT.into_iter().zip(places) {
         if let Some(place) = place {
-            row.rules[column] = Rule::SavedAt(place.checked_sub(cfa)?);
+            row.set(column, Rule::SavedAt(place.checked_sub(cfa)?));
         }
     }
     Some(row)

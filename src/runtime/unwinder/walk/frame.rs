@@ -6,28 +6,49 @@ use super::frames::{self, Fde, FrameBases};
 use super::rules::{Machine, Row, Rule};
 use super::{cpu, follow};
 
+/// The first functions that a walk has met, and the latest. A throw goes over them twice. Nothing is
+/// kept for longer, so nothing has to be forgotten when a library is unloaded.
+#[derive(Default)]
+pub struct Seen([Option<Fde>; 4]);
+
+impl Seen {
+    /// # Safety
+    /// This address and all the earlier ones must be those of live frames.
+    #[inline]
+    unsafe fn find(&mut self, address: usize) -> Option<&Fde> {
+        let covers = |fde: &Fde| fde.code.contains(&address);
+        let fitting = (self.0.iter()).position(|slot| slot.as_ref().is_none_or(covers));
+        let slot = &mut self.0[fitting.unwrap_or(self.0.len() - 1)];
+        if !slot.as_ref().is_some_and(covers) {
+            // SAFETY: code that has a frame stays loaded.
+            *slot = unsafe { frames::find(address) };
+        }
+        slot.as_ref()
+    }
+}
+
 /// What is known of the function that a context is in.
 // It lives on the stack for one step, and boxing would allocate.
 #[allow(clippy::large_enum_variant)]
-pub enum Frame {
-    Described(Fde),
+pub enum Frame<'a> {
+    Described(&'a Fde),
     /// musl's code that a signal handler returns to.
     SignalReturn,
     /// Other code of the program that has no tables, as all of musl has none.
     Followed(Row),
 }
 
-impl Frame {
+impl<'a> Frame<'a> {
     /// Looks the frame up, and notes in `context` what a personality will ask about it. `None` at
     /// the end of the stack.
     ///
     /// # Safety
-    /// `context` must be a live frame of the calling thread, here and in the other methods.
+    /// `context` must be a live frame of the calling thread, as must those that `seen` has met.
     #[inline]
-    pub unsafe fn of(context: &mut Context) -> Option<Self> {
-        // SAFETY: code that has a frame stays loaded.
-        if let Some(fde) = unsafe { frames::find(context.instruction()) } {
-            (context.handlers, context.bases) = (fde.handlers, FrameBases::from(&fde));
+    pub unsafe fn of(context: &mut Context, seen: &'a mut Seen) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        if let Some(fde) = unsafe { seen.find(context.instruction()) } {
+            (context.handlers, context.bases) = (fde.handlers, FrameBases::from(fde));
             return Some(Self::Described(fde));
         }
         (context.handlers, context.bases) = (0, FrameBases::default());
@@ -90,34 +111,36 @@ impl Frame {
 /// `row` must be true of the frame.
 #[inline]
 pub unsafe fn apply(row: &Row, fde: Option<&Fde>, context: &mut Context) -> Option<()> {
-    let callee = context.clone();
-    // SAFETY: the caller's promise.
-    let value_of = |expression, first| unsafe { evaluate(fde?, expression, &callee, first) };
     let cfa = match row.cfa_expression {
-        Some(expression) => value_of(expression, 0)?,
-        None => (callee.get(row.cfa_column)?).wrapping_add_signed(row.cfa_offset),
+        // SAFETY: the caller's promise.
+        Some(expression) => unsafe { evaluate(fde?, expression, context, 0)? },
+        None => (context.get(row.cfa_column)?).wrapping_add_signed(row.cfa_offset),
     };
+    // Rules are in terms of the callee's registers, which most of them do not need.
+    let mut callee = None;
+    if row.reads_registers() {
+        callee = Some(context.clone());
+    }
+    // SAFETY: the caller's promise.
+    let value_of = |expression| unsafe { evaluate(fde?, expression, callee.as_ref()?, cfa) };
     let from_cfa = |offset: i32| cfa.wrapping_add_signed(offset as isize);
     context.cfa = cfa;
     context.set_value(cpu::STACK_POINTER, cfa);
-    for (column, &rule) in row.rules.iter().enumerate() {
-        if matches!(rule, Rule::Unchanged) {
-            continue;
-        }
+    for (column, rule) in row.rules() {
         // SAFETY: the caller's promise.
         unsafe {
             match rule {
                 Rule::SavedAt(offset) => context.set_place(column, from_cfa(offset)),
-                Rule::SavedAtExpression(it) => context.set_place(column, value_of(it, cfa)?),
+                Rule::SavedAtExpression(it) => context.set_place(column, value_of(it)?),
                 Rule::Offset(offset) => context.set_value(column, from_cfa(offset)),
-                Rule::Expression(it) => context.set_value(column, value_of(it, cfa)?),
-                Rule::InRegister(from) => context.copy(column, &callee, from as usize)?,
+                Rule::Expression(it) => context.set_value(column, value_of(it)?),
+                Rule::InRegister(from) => context.copy(column, callee.as_ref()?, from as usize)?,
                 Rule::Undefined | Rule::Unchanged => {}
             }
         }
     }
-    let return_column = fde.map_or(cpu::RETURN_ADDRESS, |fde| fde.cie.return_column);
-    context.ip = match row.rules.get(return_column)? {
+    let return_column = fde.map_or(cpu::RETURN_ADDRESS, |fde| fde.cie.return_column.into());
+    context.ip = match row.rule(return_column) {
         // That is how a thread's first function says so.
         Rule::Undefined => 0,
         _ => cpu::plain_address(context.get(return_column)?),

@@ -6,7 +6,7 @@
 //! other's functions, and resumes what the other began. So [`Context`] and the private words of an
 //! [`Exception`] are laid out and used as in libgcc.
 //!
-//! Nothing here takes a lock, allocates or keeps a cache.
+//! Nothing here takes a lock or allocates.
 //!
 //! # Safety
 //!

@@ -8,7 +8,7 @@
 
 use super::context::{Context, Snapshot};
 use super::cpu;
-use super::frame::Frame;
+use super::frame::{Frame, Seen};
 use core::ffi::c_int;
 
 /// `_Unwind_Reason_Code`.
@@ -55,7 +55,7 @@ pub struct Exception {
 /// `frame` must have been made from `context`, and `exception` must be in flight.
 #[inline]
 unsafe fn ask(
-    frame: &Frame,
+    frame: &Frame<'_>,
     actions: Actions,
     exception: *mut Exception,
     context: &mut Context,
@@ -71,23 +71,28 @@ unsafe fn ask(
 
 /// Returns only if there is no handler, or on an error.
 pub unsafe extern "C-unwind" fn raise(caller: &Snapshot, exception: *mut Exception) -> Reason {
+    let seen = &mut Seen::default();
     // SAFETY: see the module.
     unsafe {
-        match search(caller, exception) {
+        match search(caller, exception, seen) {
             Ok(handler) => ((*exception).stop, (*exception).goal) = (None, handler),
             Err(reason) => return reason,
         }
-        clean_up(caller, exception)
+        clean_up(caller, exception, seen)
     }
 }
 
 /// The identity of the frame that will catch `exception`.
 #[inline(never)]
-unsafe fn search(caller: &Snapshot, exception: *mut Exception) -> Result<usize, Reason> {
+unsafe fn search(
+    caller: &Snapshot,
+    exception: *mut Exception,
+    seen: &mut Seen,
+) -> Result<usize, Reason> {
     let context = &mut Context::new(caller);
     // SAFETY: see the module. Each step leads from a live frame to its caller.
     unsafe {
-        while let Some(frame) = &Frame::of(context) {
+        while let Some(frame) = &Frame::of(context, seen) {
             match ask(frame, SEARCH_PHASE, exception, context) {
                 HANDLER_FOUND => return Ok(context.identity()),
                 CONTINUE_UNWIND => frame.leave(context).ok_or(FATAL_PHASE1_ERROR)?,
@@ -100,13 +105,13 @@ unsafe fn search(caller: &Snapshot, exception: *mut Exception) -> Result<usize, 
 
 /// Jumps to the next landing pad. Returns only at the end of a forced unwinding, or on an error.
 #[inline(never)]
-unsafe fn clean_up(caller: &Snapshot, exception: *mut Exception) -> Reason {
+unsafe fn clean_up(caller: &Snapshot, exception: *mut Exception, seen: &mut Seen) -> Reason {
     let context = &mut Context::new(caller);
     // SAFETY: see the module. Each step leads from a live frame to its caller.
     unsafe {
         let (class, stop, goal) = ((*exception).class, (*exception).stop, (*exception).goal);
         loop {
-            let frame = &Frame::of(context);
+            let frame = &Frame::of(context, seen);
             let mut actions = CLEANUP_PHASE;
             if let Some(stop) = stop {
                 actions |= FORCE_UNWIND | if frame.is_none() { AT_END_OF_STACK } else { 0 };
@@ -149,14 +154,14 @@ pub unsafe extern "C-unwind" fn force(
     // SAFETY: see the module.
     unsafe {
         ((*exception).stop, (*exception).goal) = (Some(stop), argument);
-        clean_up(caller, exception)
+        clean_up(caller, exception, &mut Seen::default())
     }
 }
 
 /// Goes on after a landing pad has cleaned its frame up.
 pub unsafe extern "C-unwind" fn resume(caller: &Snapshot, exception: *mut Exception) -> ! {
     // SAFETY: see the module.
-    unsafe { clean_up(caller, exception) };
+    unsafe { clean_up(caller, exception, &mut Seen::default()) };
     crate::os::fatal(format_args!("an exception cannot be unwound any further"))
 }
 
@@ -180,11 +185,12 @@ pub unsafe fn delete(exception: *mut Exception) {
 }
 
 pub unsafe extern "C-unwind" fn backtrace(caller: &Snapshot, trace: Trace, state: usize) -> Reason {
+    let seen = &mut Seen::default();
     let context = &mut Context::new(caller);
     // SAFETY: see the module. Each step leads from a live frame to its caller.
     unsafe {
         loop {
-            let frame = &Frame::of(context);
+            let frame = &Frame::of(context, seen);
             if trace(context, state) != NO_REASON {
                 return FATAL_PHASE1_ERROR;
             }

@@ -29,16 +29,54 @@ pub struct Row {
     pub cfa_column: usize,
     pub cfa_offset: isize,
     pub cfa_expression: Option<i32>,
-    pub rules: [Rule; COLUMNS],
+    rules: [Rule; COLUMNS],
+    /// A bit for each column that has been given a rule. Most frames have few.
+    described: u128,
 }
 
 impl Row {
-    pub const EMPTY: Self = Self {
-        cfa_column: usize::MAX,
-        cfa_offset: 0,
-        cfa_expression: None,
-        rules: [Rule::Unchanged; COLUMNS],
-    };
+    #[inline]
+    pub fn new() -> Self {
+        Self {
+            cfa_column: usize::MAX,
+            cfa_offset: 0,
+            cfa_expression: None,
+            rules: [Rule::Unchanged; COLUMNS],
+            described: 0,
+        }
+    }
+
+    /// Code for other calling conventions saves further registers, which no landing pad expects.
+    #[inline]
+    pub fn set(&mut self, column: usize, rule: Rule) {
+        if let Some(slot) = self.rules.get_mut(column) {
+            *slot = rule;
+            self.described |= 1 << column;
+        }
+    }
+
+    #[inline]
+    pub fn rule(&self, column: usize) -> Rule {
+        *self.rules.get(column).unwrap_or(&Rule::Unchanged)
+    }
+
+    /// The columns that have been given a rule, each with its rule.
+    #[inline]
+    pub fn rules(&self) -> impl Iterator<Item = (usize, Rule)> {
+        let mut left = self.described;
+        core::iter::from_fn(move || {
+            let column = left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            Some((column, *self.rules.get(column)?))
+        })
+    }
+
+    #[inline]
+    pub fn reads_registers(&self) -> bool {
+        use Rule::{Expression, InRegister, SavedAtExpression};
+        (self.rules())
+            .any(|(_, it)| matches!(it, InRegister(_) | Expression(_) | SavedAtExpression(_)))
+    }
 }
 
 /// Works out the row for one instruction of a function.
@@ -67,8 +105,8 @@ impl<'a> Machine<'a> {
             fde,
             location: fde.code.start,
             target,
-            initial: Row::EMPTY.rules,
-            row: Row::EMPTY,
+            initial: [Rule::Unchanged; COLUMNS],
+            row: Row::new(),
             arguments_size: 0,
         }
     }
@@ -77,7 +115,9 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn run(&mut self) -> Option<()> {
         self.execute(&mut { self.fde.cie.instructions }, 0)?;
-        self.initial = self.row.rules;
+        for (column, rule) in self.row.rules() {
+            self.initial[column] = rule;
+        }
         let end = self.execute(&mut { self.fde.instructions }, 0)?;
         (end == End::Arrived).then_some(())
     }
@@ -117,7 +157,7 @@ impl<'a> Machine<'a> {
                     continue;
                 }
             };
-            let distance = distance.wrapping_mul(self.fde.cie.code_factor);
+            let distance = distance.wrapping_mul(self.fde.cie.code_factor as usize);
             self.location = self.location.wrapping_add(distance);
             if self.location > self.target {
                 break;
@@ -140,7 +180,7 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     fn change_row(&mut self, operation: u8, code: &mut Reader) -> Option<()> {
         let (fde, row) = (self.fde, &mut self.row);
-        let scaled = |offset: isize| offset.wrapping_mul(fde.cie.data_factor);
+        let scaled = |offset: isize| offset.wrapping_mul(fde.cie.data_factor as isize);
         let signed = |code: &mut Reader| i32::try_from(scaled(code.signed()?)).ok();
         let unsigned = |code: &mut Reader| i32::try_from(scaled(code.unsigned()? as isize)).ok();
         let expression = |code: &mut Reader| {
@@ -196,10 +236,7 @@ impl<'a> Machine<'a> {
                 return Some(());
             }
         };
-        // Code for other calling conventions saves further registers, which no landing pad expects.
-        if let Some(slot) = row.rules.get_mut(column) {
-            *slot = rule;
-        }
+        row.set(column, rule);
         Some(())
     }
 }
