@@ -62,6 +62,8 @@ cfg_if! {
 
         mod elf;
 
+        mod relocatable;
+
         mod host;
 
         mod search;

@@ -40,6 +40,10 @@ pub const VERSIONS: usize = 0x7fff;
 pub const INITIALISERS: usize = 1 << 20;
 /// Bytes in one library's TLS block.
 pub const TLS_SIZE: usize = 1 << 30;
+/// Bytes in an object file, all of which is read into memory.
+pub const OBJECT_SIZE: usize = 1 << 30;
+/// Bytes of padding that the alignments of an object file's sections add up to.
+pub const OBJECT_PADDING: usize = 64 << 20;
 /// Libraries in one open.
 pub const CLOSURE: usize = 16384;
 /// Missing or unusable libraries that one open reports before it gives up.

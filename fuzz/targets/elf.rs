@@ -1,5 +1,5 @@
-//! Dry-runs any bytes as a library. What passes is stripped of code, then opened, searched and
-//! closed.
+//! Dry-runs any bytes as a library or an object file. What passes is stripped of code, then
+//! opened, searched and closed.
 #![no_main]
 
 #[path = "../../tests/bad_files/inert.rs"]
@@ -21,13 +21,14 @@ fn source(name: &str, file: &[u8], is_mapped: bool) -> Source<'static> {
     Source::fd(name, copy)
 }
 
-/// No file on disk can be reached. The one dependency on offer is a second copy of the input.
+/// No file on disk but libm can be reached. The one other dependency on offer is a second copy of
+/// the input.
 fn request(file: &[u8]) -> (Options, Source<'static>) {
     let switch = |bit: u8| file.get(SWITCHES).is_some_and(|byte| byte >> bit & 1 != 0);
     let (twin, is_mapped) = (file.to_vec(), switch(0));
     let mut options = Options::new()
         .only_search_dirs(true)
-        .allow_libraries(["libc.so.6", "libtwin.so"])
+        .allow_libraries(["libc.so.6", "libm.so.6", "libtwin.so"])
         .resolver(move |name| (name == b"libtwin.so").then(|| source("twin", &twin, is_mapped)))
         .lazy(switch(1))
         .deep_bind(switch(2))

@@ -31,6 +31,8 @@ impl Library {
     /// Opens a library and its dependencies, with every symbol bound and in a local scope.
     /// [`Options`] has the other modes.
     ///
+    /// The library may also be an object file built with `-fPIC`, which is linked in memory.
+    ///
     /// # Errors
     /// If a file is missing or unusable, or a symbol is undefined. No constructor has run then,
     /// and nothing stays loaded.

@@ -9,6 +9,10 @@ use object::{LittleEndian, elf};
 
 pub type Entry = elf::Dyn64<LittleEndian>;
 
+/// Our own tag, for a library made of an object file. Its imports have never met their providers,
+/// so one without a version means the default version, and not the oldest.
+pub const DT_DEFAULT_VERSIONS: elf::DynamicTag = elf::DynamicTag(0x6073_6772);
+
 /// A pair of entries that give a table's address and its size in bytes.
 #[derive(Clone, Copy, Default)]
 pub struct Table {
@@ -37,6 +41,7 @@ pub struct Places {
     /// `DT_VERDEFNUM`, which is only a hint.
     pub version_count: usize,
     pub version_needs: Option<Vaddr>,
+    pub wants_default_versions: bool,
     pub rela: Table,
     pub rel: Table,
     pub relr: Table,
@@ -95,6 +100,7 @@ impl Dynamic {
                 elf::DT_VERDEF => places.version_definitions = place,
                 elf::DT_VERDEFNUM => places.version_count = value,
                 elf::DT_VERNEED => places.version_needs = place,
+                DT_DEFAULT_VERSIONS => places.wants_default_versions = true,
                 elf::DT_RELA => places.rela.address = place,
                 elf::DT_RELASZ => places.rela.size = value,
                 elf::DT_REL => places.rel.address = place,

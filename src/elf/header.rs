@@ -8,6 +8,25 @@ use alloc::format;
 use core::ops::Range;
 use object::{LittleEndian, elf};
 
+/// What a file is opened as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// For a library, which gets no more than glibc would give it.
+    Library,
+    /// For the host.
+    LibraryOrObject,
+}
+
+/// Whether `head` starts an object file for this machine.
+pub fn is_object_file(head: &[u8]) -> bool {
+    read(head, 0).is_some_and(|header: &elf::FileHeader64<LittleEndian>| {
+        head.starts_with(&elf::ELFMAG)
+            && header.e_type.get(LE) == elf::ET_REL
+            && header.e_ident.version == elf::EV_CURRENT
+            && check_machine(header).is_ok()
+    })
+}
+
 /// Checks the header at the start of `head`, and gives the program headers' place in the file.
 pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
     let is_short = head.len() < size_of::<elf::FileHeader64<LittleEndian>>();
@@ -35,7 +54,7 @@ pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
             "cannot dynamically load executable",
         )),
         elf::ET_REL => Some((
-            "the file is an object file (e_type); link it with -shared",
+            "the file is an object file (e_type), which only the host can open; link it with -shared",
             ONLY,
         )),
         _ => Some(("e_type is not that of a shared object", ONLY)),

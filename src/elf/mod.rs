@@ -13,9 +13,9 @@ mod symbols;
 mod versions;
 
 use dynamic::Places;
-pub use dynamic::{Dynamic, Table};
+pub use dynamic::{DT_DEFAULT_VERSIONS, Dynamic, Table};
 pub use hash::gnu_hash;
-pub use header::program_headers;
+pub use header::{Role, is_object_file, program_headers};
 pub use layout::{Layout, Segment, Span};
 pub use properties::gnu_property;
 pub use relocations::{RelaTable, Relocation, Relocations, Sink};

@@ -113,6 +113,8 @@ pub struct Query<'a> {
     /// The asker was built for musl, so it wants none of the libc bridge's adapters.
     #[allow(dead_code, reason = "only a static host has the bridge")]
     pub is_from_musl: bool,
+    /// Without a version, it means the default one.
+    pub wants_default: bool,
 }
 
 impl<'a> Query<'a> {
@@ -124,6 +126,7 @@ impl<'a> Query<'a> {
             version,
             purpose,
             is_from_musl: false,
+            wants_default: matches!(purpose, Purpose::Lookup),
         }
     }
 }
@@ -149,6 +152,7 @@ pub struct Symbols {
     strings: Bytes,
     version_indices: Bytes,
     versions: Vec<Version>,
+    wants_default_versions: bool,
     /// The versions that it defines, by name, if there are many.
     sorted_versions: SetOnce<Vec<Name>>,
 }
@@ -163,6 +167,7 @@ impl Symbols {
             table: optional(places.symbols, "DT_SYMTAB")?,
             version_indices: optional(places.version_symbols, "DT_VERSYM")?,
             versions: versions::parse(places, &strings, tables)?,
+            wants_default_versions: places.wants_default_versions,
             strings,
             sorted_versions: SetOnce::new(),
         })
@@ -177,6 +182,7 @@ impl Symbols {
             strings: self.strings.copy(usize::MAX),
             version_indices: self.version_indices.copy(2 * count),
             versions: self.versions.clone(),
+            wants_default_versions: self.wants_default_versions,
             sorted_versions: SetOnce::new(),
         }
     }
@@ -258,7 +264,9 @@ impl Symbols {
         let name = self
             .name(self.get(index)?)
             .ok_or_else(|| bad_string("st_name", limits::NAME_LENGTH))?;
-        Ok(Query::new(name, self.version_of(index), purpose))
+        let mut query = Query::new(name, self.version_of(index), purpose);
+        query.wants_default |= self.wants_default_versions;
+        Ok(query)
     }
 
     #[inline]
@@ -333,7 +341,7 @@ impl Symbols {
             },
             (None, 0 | 1) => Fit::Exact,
             // An importer that is older than all versions gets the first.
-            (None, 2) if !is_lookup => Fit::Exact,
+            (None, 2) if !query.wants_default => Fit::Exact,
             (None, _) if version.is_hidden() => Fit::No,
             (None, _) => Fit::Default,
         }

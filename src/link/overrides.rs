@@ -54,6 +54,7 @@ impl<'a> Overrides<'a> {
         let by_name = Query {
             version: None,
             purpose: Purpose::Lookup,
+            wants_default: true,
             ..*query
         };
         let first_of = |objects: &'a [Arc<Object>]| {

@@ -14,6 +14,7 @@ pub use paths::{Origin, Paths};
 pub use settings::Settings;
 pub use source::{Contents, Input, Source};
 
+use crate::elf::Role;
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::{Event, Observer, Phase, Rule};
 use crate::os::{self, Errno, Offset, file, path};
@@ -34,6 +35,7 @@ pub struct Searcher<'a> {
 /// The candidates that one search passed over.
 struct Trail<'a> {
     name: &'a [u8],
+    role: Role,
     observer: &'a Observer,
     count: usize,
     tried_bytes: usize,
@@ -99,11 +101,12 @@ impl Settings {
 
 impl Searcher<'_> {
     /// Opens the file that `name` means to `requester`. Tokens in `name` are already expanded.
-    pub fn find(&mut self, name: &[u8], requester: &Paths) -> Result<Input<'static>> {
+    pub fn find(&mut self, name: &[u8], requester: &Paths, role: Role) -> Result<Input<'static>> {
         let observer = self.observer;
         observer.phase(Phase::Search, name, |count| {
             let mut trail = Trail {
                 name,
+                role,
                 observer,
                 count: 0,
                 tried_bytes: self.tried_bytes,
@@ -192,7 +195,7 @@ impl Trail<'_> {
             )));
         }
         let input = match file::open(&path) {
-            Ok(file) => Input::new(Contents::File(file, Offset(0)), &path, rule),
+            Ok(file) => Input::in_role(self.role, Contents::File(file, Offset(0)), &path, rule),
             Err(errno @ (Errno::NOENT | Errno::NOTDIR)) => {
                 if rule == Rule::Path {
                     self.errno = errno;

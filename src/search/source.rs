@@ -1,9 +1,10 @@
 //! Where a library's bytes come from.
 
-use crate::elf::{self, ProgramHeader};
+use crate::elf::{self, ProgramHeader, Role};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
-use crate::os::{Edition, FileId, FileKind, Offset, Status, file};
+use crate::os::{Edition, FileId, FileKind, Offset, Status, file, pages};
+use crate::{limits, relocatable};
 use alloc::{borrow::Cow, format, vec, vec::Vec};
 
 /// A library to open: a name or path to search for, bytes in memory, or an open file.
@@ -64,6 +65,10 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn new(contents: Contents<'a>, path: &[u8], rule: Rule) -> Result<Self> {
+        Self::in_role(Role::Library, contents, path, rule)
+    }
+
+    pub fn in_role(role: Role, contents: Contents<'a>, path: &[u8], rule: Rule) -> Result<Self> {
         let status = contents.file().map(|(file, start)| part_from(file, start));
         let status = status.transpose()?;
         let size = match &contents {
@@ -74,6 +79,14 @@ impl<'a> Input<'a> {
         let mut head = [0; 1024];
         let head = &mut head[..size.min(1024)];
         contents.read_at(head, Offset(0))?;
+        if role == Role::LibraryOrObject && elf::is_object_file(head) {
+            let linked = Contents::Bytes(link(&contents, size)?.into());
+            return Ok(Self {
+                id: status.map(|status| status.id),
+                edition: status.map(|status| status.edition()).unwrap_or_default(),
+                ..Self::new(linked, path, rule)?
+            });
+        }
         let range = elf::program_headers(head, size)?;
         let headers_offset = Offset(range.start);
         let mut far = Vec::new();
@@ -95,6 +108,25 @@ impl<'a> Input<'a> {
             headers_offset,
         })
     }
+}
+
+/// The shared object that an object file of `size` bytes links to.
+fn link(contents: &Contents<'_>, size: usize) -> Result<Vec<u8>> {
+    if size > limits::OBJECT_SIZE {
+        let what = "the size of an object file in bytes";
+        return Err(Error::limit(what, limits::OBJECT_SIZE));
+    }
+    if let Contents::Bytes(bytes) = contents {
+        return relocatable::link(bytes, pages::size());
+    }
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).map_err(|_| {
+        let cause = format!("out of memory for a copy of the file ({size} bytes)");
+        Error::new(ErrorKind::System, cause)
+    })?;
+    bytes.resize(size, 0);
+    contents.read_at(&mut bytes, Offset(0))?;
+    relocatable::link(&bytes, pages::size())
 }
 
 /// The status of a file's rest, as if that were a file of its own.

@@ -48,7 +48,7 @@ fn loader_input(file: &[u8]) -> Vec<Range<usize>> {
 }
 
 /// A copy with one to four changes, each inside one of `regions`.
-fn damage(file: &[u8], regions: &[Range<usize>], seed: u64) -> Vec<u8> {
+pub fn damage(file: &[u8], regions: &[Range<usize>], seed: u64) -> Vec<u8> {
     let (mut copy, mut random) = (file.to_vec(), Random(seed));
     for _ in 0..random.within(1..5) {
         let region = random.pick(regions);
@@ -70,7 +70,7 @@ fn damage(file: &[u8], regions: &[Range<usize>], seed: u64) -> Vec<u8> {
 }
 
 /// Puts each image between inaccessible ranges, so that a stray write cannot go unnoticed.
-struct Fenced;
+pub struct Fenced;
 
 const FENCE: usize = 16 << 20;
 
@@ -107,7 +107,12 @@ unsafe impl Memory for Fenced {
 }
 
 /// Opens, searches and closes `file`, which is also at `path`. Its code is taken out first.
-fn exercise(options: &Options, path: &Path, file: &[u8], is_from_file: bool) -> Result<(), Error> {
+pub fn exercise(
+    options: &Options,
+    path: &Path,
+    file: &[u8],
+    is_from_file: bool,
+) -> Result<(), Error> {
     let source = |file: &[u8]| {
         if is_from_file {
             fs::write(path, file).unwrap();
@@ -139,7 +144,7 @@ fn exercise(options: &Options, path: &Path, file: &[u8], is_from_file: bool) -> 
 }
 
 /// AArch64 is tested under an emulator, which has time for the first tenth.
-const COPIES: u64 = if cfg!(target_arch = "x86_64") {
+pub const COPIES: u64 = if cfg!(target_arch = "x86_64") {
     1000
 } else {
     100

@@ -15,3 +15,4 @@ mod inert;
 #[cfg(target_arch = "x86_64")]
 mod limits;
 mod mistakes;
+mod object_files;

@@ -128,12 +128,11 @@ fn libraries_of_other_systems_are_recognised() {
 }
 
 #[test]
-fn archives_and_object_files_are_recognised() {
+fn archives_are_recognised() {
     let scratch = Scratch::new();
     let object = scratch.program("foo.o", scratch.write("foo.c", FUNCTION), &["-c"]);
     let archive = scratch.join("libfoo.a");
     run(Command::new("ar").arg("rc").args([&archive, &object])).success();
-    assert_path_refused(&object, InvalidFile, "object file");
     assert_path_refused(&archive, InvalidFile, "static archive");
     assert_refused(b"\x1f\x8b\x08\0", InvalidFile, "compressed archive");
     assert_refused(b"PK\x03\x04\x14\0", InvalidFile, "compressed archive");

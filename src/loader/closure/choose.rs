@@ -2,6 +2,7 @@
 
 use super::runtime::no_libc;
 use super::{Chosen, Mapper, Want, presence};
+use crate::elf::Role;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Phase, Rule};
 use crate::host;
@@ -96,8 +97,15 @@ impl Mapper<'_> {
         Ok(chosen)
     }
 
+    fn role(&self, want: Want<'_>) -> Role {
+        match self.is_from_host(want) {
+            true => Role::LibraryOrObject,
+            false => Role::Library,
+        }
+    }
+
     fn search(&mut self, want: Want<'_>, name: &[u8]) -> Result<Chosen> {
-        let input = self.searcher.find(name, &want.by.paths)?;
+        let input = self.searcher.find(name, &want.by.paths, self.role(want))?;
         self.take(want, &input)
     }
 
@@ -118,7 +126,8 @@ impl Mapper<'_> {
         }
         let chosen = self.take(
             want,
-            &Input::new(contents, name, Rule::Supplied).map_err(|error| error.in_object(name))?,
+            &Input::in_role(self.role(want), contents, name, Rule::Supplied)
+                .map_err(|error| error.in_object(name))?,
         )?;
         // The name is only a label, so the working directory has no part in it.
         self.remember(&chosen.0, Key::Name(name.to_vec()));
