@@ -11,14 +11,14 @@ exports! { malloc_info malloc_stats }
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Totals {
-    arena: usize,
-    free_slots: usize,
+    pub(super) arena: usize,
+    pub(super) free_slots: usize,
     _fast_slots: usize,
-    mappings: usize,
-    mapped: usize,
+    pub(super) mappings: usize,
+    pub(super) mapped: usize,
     _unused: [usize; 2],
-    used: usize,
-    free: usize,
+    pub(super) used: usize,
+    pub(super) free: usize,
     _trimmable: usize,
 }
 

@@ -49,6 +49,8 @@ mod version;
 mod lasting;
 #[cfg(target_env = "musl")]
 mod musl;
+#[cfg(target_env = "musl")]
+mod not_for_musl;
 #[cfg(target_env = "gnu")]
 mod static_glibc;
 
@@ -67,6 +69,8 @@ const ADAPTERS: &[&[&[export::Adapter]]] = &[
     static_glibc::ALL_EXPORTS,
     #[cfg(target_env = "musl")]
     musl::EXPORTS,
+    #[cfg(target_env = "musl")]
+    &[not_for_musl::EXPORTS],
 ];
 
 /// The libraries that the bridge stands in for. The others that it provides are one of these.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::process::Command;
 
 use crate::binding::stand_in_libc;
 use crate::common::{Host, Scratch, repository, run};
@@ -42,6 +43,22 @@ fn lesser_network_functions_are_glibcs(host: Host) {
 
 fn withdrawn_names_keep_working(host: Host) {
     behaves_as_on_glibc(host, "withdrawn.c");
+}
+
+#[test]
+#[ignore = "needs the musl target and musl-gcc; run by scripts/test"]
+fn static_musl_keeps_adapters_off_the_objects_of_a_musl_built_plugin() {
+    let text = r#"#include <dlfcn.h>
+        int re_match(void) { return 7; }
+        int main(void) {
+            return dlsym(RTLD_DEFAULT, "posix_spawn_file_actions_addclosefrom_np") ? 1 : re_match();
+        }"#;
+    let scratch = Scratch::new();
+    let library = scratch.join("main.so");
+    let mut compiler = Command::new("musl-gcc");
+    compiler.args(["-fPIC", "-shared", "-o"]).arg(&library);
+    run(compiler.arg(scratch.write("main.c", text))).success();
+    run(&mut Host::StaticMusl.run_command(&library)).exited_with(7);
 }
 
 /// Each symbol of the newest glibc's `libraries`: its name, its version, and whether that is the

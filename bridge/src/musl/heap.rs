@@ -3,6 +3,7 @@
 use core::ffi::{c_int, c_void};
 
 use crate::errno::fail;
+use crate::heap_reports::Totals;
 
 exports! { mallinfo mallinfo2 malloc_trim mallopt pvalloc realloc }
 
@@ -39,21 +40,6 @@ struct Group {
 unsafe extern "C" {
     static __malloc_context: Context;
     static __malloc_size_classes: [u16; 48];
-}
-
-/// `struct mallinfo2`.
-#[derive(Default)]
-#[repr(C)]
-struct Totals {
-    arena: usize,
-    free_slots: usize,
-    _fast_slots: usize,
-    mappings: usize,
-    mapped: usize,
-    _unused: [usize; 2],
-    used: usize,
-    free: usize,
-    _trimmable: usize,
 }
 
 unsafe extern "C" fn mallinfo2() -> Totals {
