@@ -4,9 +4,11 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod gpu;
+mod rust;
 mod stubs;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use common::{Finished, Host, run};
@@ -24,4 +26,24 @@ fn shell(directory: &Path, line: &str) -> Finished {
     shell.args(["-ec", line]).current_dir(directory);
     shell.env("FIXTURES", common::fixture("dropin"));
     run(shell.env_remove("LD_LIBRARY_PATH"))
+}
+
+/// One target directory for all the programs with outside crates, which share dependencies.
+fn outside_target() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("outside")
+}
+
+/// `cargo build` for a package in the repository that is a workspace of its own.
+fn cargo_build(package: &str, target: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--target", target, "--target-dir"]);
+    cargo.arg(outside_target());
+    cargo.current_dir(common::repository(package));
+    cargo
+}
+
+fn is_static(program: &Path) -> bool {
+    let bytes = std::fs::read(program).unwrap();
+    let elf = goblin::elf::Elf::parse(&bytes).unwrap();
+    elf.interpreter.is_none() && elf.libraries.is_empty()
 }
