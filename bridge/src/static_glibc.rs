@@ -13,8 +13,14 @@ use libc::{locale_t, nl_item};
 use super::export::{Adapter, until};
 use super::version::Audience;
 
-pub(super) const ALL_EXPORTS: &[&[Adapter]] =
-    &[EXPORTS, OLD, PRIVATE, heap::EXPORTS, internals::EXPORTS];
+pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[
+    EXPORTS,
+    OLD,
+    PRIVATE,
+    heap::EXPORTS,
+    internals::EXPORTS,
+    internals::OLDER,
+];
 
 exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
 

@@ -71,6 +71,28 @@ impl Root {
         root
     }
 
+    /// A root with an NSS module, and a `main.so` that prints a user from it and one from the file.
+    fn with_users(host: Host) -> Root {
+        let root = Root::new(host);
+        root.copy_glibc("usr/lib", "libc.so.6 libnss_compat.so.2");
+        let module = fixture("bridge/nss_module.c");
+        root.0
+            .compile("usr/lib/libnss_old.so.2", module, &["-DSERVICE=old"]);
+        root.0
+            .write("etc/passwd", "#gone:x:7:7:::\nlocal:x:7:7:::\n");
+        let text = r#"#include <pwd.h>
+            #include <stdio.h>
+            static const char *name(int id) {
+                static char buffer[4000];
+                struct passwd entry, *found;
+                getpwuid_r(id, &entry, buffer, sizeof buffer, &found);
+                return found ? found->pw_name : "nobody";
+            }
+            int main(void) { return printf("%s", name(7)) < 0 || printf(" %s", name(70001)) < 0; }"#;
+        root.0.c("main.so", text, &[]);
+        root
+    }
+
     fn same_output_as_musl(&self, library: &str, variables: &[(&str, &str)]) -> String {
         let [expected, actual] =
             ["/oracle", "/host"].map(|it| self.run(it, library, variables).success().stdout);
@@ -114,18 +136,7 @@ fn glibcs_parts_are_found_beside_the_shells_loader(host: Host) {
 }
 
 fn users_come_from_the_roots_nsswitch_conf(host: Host) {
-    let root = Root::new(host);
-    root.copy_glibc("usr/lib", "libc.so.6 libnss_compat.so.2");
-    let module = fixture("bridge/nss_module.c");
-    root.0
-        .compile("usr/lib/libnss_old.so.2", module, &["-DSERVICE=old"]);
-    root.0
-        .write("etc/passwd", "#gone:x:7:7:::\nlocal:x:7:7:::\n");
-    let text = r#"#include <pwd.h>
-        #include <stdio.h>
-        static const char *name(int id) { return getpwuid(id) ? getpwuid(id)->pw_name : "nobody"; }
-        int main(void) { return printf("%s", name(7)) < 0 || printf(" %s", name(70001)) < 0; }"#;
-    root.0.c("main.so", text, &[]);
+    let root = Root::with_users(host);
     for (services, users) in [
         ("compat old", "local ada"),
         ("files [NOTFOUND=return] old", "local nobody"),
@@ -135,6 +146,17 @@ fn users_come_from_the_roots_nsswitch_conf(host: Host) {
         root.0.write("etc/nsswitch.conf", lines);
         assert_eq!(root.output("/main.so"), users, "{services}");
     }
+}
+
+#[test]
+#[ignore = "needs a static build and user namespaces; run by scripts/test"]
+fn static_glibc_follows_the_plus_lines_of_compat() {
+    let root = Root::with_users(Host::StaticGlibc);
+    root.0
+        .write("etc/nsswitch.conf", "passwd: compat\npasswd_compat: old\n");
+    assert_eq!(root.output("/main.so"), "local nobody");
+    root.0.write("etc/passwd", "local:x:7:7:::\n+::::::\n");
+    assert_eq!(root.output("/main.so"), "local ada");
 }
 
 fn the_bridge_alone_serves_a_machine_without_glibc(host: Host) {
