@@ -32,7 +32,8 @@ pub enum Event<'a> {
         /// Why that library was chosen.
         rule: Option<Rule>,
     },
-    /// A symbol reference was bound during an open.
+    /// A symbol reference was bound: during an open, or lazily by its first call. That call may come
+    /// from any thread or signal handler, and a panic in it aborts.
     #[non_exhaustive]
     Bound {
         /// The library that holds the reference.
@@ -43,6 +44,11 @@ pub enum Event<'a> {
         version: Option<&'a [u8]>,
         /// The library that defines it, or `None` if nothing does.
         provider: Option<&'a [u8]>,
+        /// What it was bound to. `None` for a thread-local variable, and for an ifunc whose resolver
+        /// cannot run yet.
+        address: Option<usize>,
+        /// Whether a first call bound it.
+        is_lazy: bool,
     },
     /// Nothing defines a function, so its import leads to a stub that aborts with its name.
     /// [`Event::Bound`] follows.

@@ -18,6 +18,7 @@ mod paths;
 mod platform;
 #[cfg(feature = "std")]
 mod profile;
+pub mod research;
 mod table;
 
 pub use bundle::{Bundle, BundleBuilder};

@@ -271,7 +271,7 @@ impl Options {
         ))
     }
 
-    fn request<'a>(&self, source: Source<'a>, mode: Mode) -> Request<'a> {
+    pub(super) fn request<'a>(&self, source: Source<'a>, mode: Mode) -> Request<'a> {
         Request {
             source,
             mode,

@@ -23,11 +23,17 @@ pub enum Use {
 }
 
 impl Image {
-    pub fn map(input: &Input<'_>, memory: Option<&Arc<dyn Memory>>, purpose: Use) -> Result<Self> {
+    /// With `base`, that is its lowest address.
+    pub fn map(
+        input: &Input<'_>,
+        memory: Option<&Arc<dyn Memory>>,
+        purpose: Use,
+        base: Option<usize>,
+    ) -> Result<Self> {
         let page = pages::size();
         let layout = Layout::read(&input.headers);
         layout.check(input.size, page)?;
-        let plan = Plan::new(&layout, page);
+        let plan = Plan::new(&layout, page, base);
         // Zeroing the tail of a read-only segment would need write access to a file's page.
         let can_page = layout.suits_paging(page)
             && layout
@@ -48,6 +54,13 @@ impl Image {
             (None, _) => plan.copy(input, memory)?,
         });
         let bias = mapping.start().wrapping_sub(plan.pages.start.0);
+        if let Some(base) = base.filter(|_| mapping.start() != plan.wish) {
+            let align = plan.align;
+            let cause = alloc::format!(
+                "it cannot go at {base:#x}: that is in use, out of reach, or not aligned to {align:#x}"
+            );
+            return Err(Error::new(ErrorKind::InvalidInput, cause));
+        }
         let mapped_headers =
             find_headers(input, &layout).map(|address| bias.wrapping_add(address.0));
         let image = Self {
@@ -77,13 +90,14 @@ struct Plan<'a> {
     layout: &'a Layout,
     page: usize,
     /// What to reserve. It starts on a multiple of `align`, so that the bias is one too.
-    /// A library that was linked for an address gets it, if it is free.
     pages: Span,
+    /// Where to ask for that: by default at the address that the library was linked for.
+    wish: usize,
     align: usize,
 }
 
 impl<'a> Plan<'a> {
-    fn new(layout: &'a Layout, page: usize) -> Self {
+    fn new(layout: &'a Layout, page: usize, base: Option<usize>) -> Self {
         let (align, extent) = (layout.align.max(page), layout.extent());
         let start = extent.pages(align).start;
         Self {
@@ -93,6 +107,9 @@ impl<'a> Plan<'a> {
                 start,
                 size: extent.pages(page).end().0 - start.0,
             },
+            wish: base.map_or(start.0, |base| {
+                base.wrapping_sub(extent.pages(page).start.0 - start.0)
+            }),
             align,
         }
     }
@@ -114,17 +131,12 @@ impl<'a> Plan<'a> {
         let base_offset = Self::offset_at(first, self.pages.start, start);
         let mut mapping = match reserves {
             true => Mapping::new(
-                self.pages.start.0,
+                self.wish,
                 self.pages.size,
                 first.access,
                 Some((file, base_offset)),
             )?,
-            false => Mapping::anonymous_near(
-                self.pages.start.0,
-                self.pages.size,
-                self.align,
-                Access::NONE,
-            )?,
+            false => Mapping::anonymous_near(self.wish, self.pages.size, self.align, Access::NONE)?,
         };
         for segment in &self.layout.segments[usize::from(reserves)..] {
             self.map_segment(&mut mapping, segment, file, start)?;
@@ -187,13 +199,8 @@ impl<'a> Plan<'a> {
     fn copy(&self, input: &Input<'_>, memory: Option<&Arc<dyn Memory>>) -> Result<Mapping> {
         let mut mapping = match memory {
             Some(memory) => Mapping::supplied(memory, self.pages.size, self.align)?,
-            None => Mapping::anonymous_near(
-                self.pages.start.0,
-                self.pages.size,
-                self.align,
-                Access::WRITE,
-            )
-            .map_err(|errno| os::failed("mmap", errno))?,
+            None => Mapping::anonymous_near(self.wish, self.pages.size, self.align, Access::WRITE)
+                .map_err(|errno| os::failed("mmap", errno))?,
         };
         let mut segments = self.layout.segments.iter();
         segments.try_for_each(|segment| {
@@ -211,13 +218,9 @@ impl<'a> Plan<'a> {
             Mapping::new(0, self.page, Access::EXECUTE, Some((file, Offset(0))))
                 .map_err(|errno| mapping_error(file, errno))?;
         }
-        let mut mapping = Mapping::anonymous_near(
-            self.pages.start.0,
-            self.pages.size,
-            self.align,
-            Access::WRITE,
-        )
-        .map_err(|errno| os::failed("mmap", errno))?;
+        let mut mapping =
+            Mapping::anonymous_near(self.wish, self.pages.size, self.align, Access::WRITE)
+                .map_err(|errno| os::failed("mmap", errno))?;
         let mut starts = Vec::from_iter(self.layout.properties.map(|span| span.start));
         if let Some(mut section) = self.layout.dynamic {
             section.size = section.size.min(Dynamic::MAX_SIZE);

@@ -1,5 +1,6 @@
 //! The settings of an open, which its libraries keep and pass on to what they open in turn.
 
+use super::hooks::Hooks;
 use crate::event::Observer;
 use crate::memory::Memory;
 use crate::search;
@@ -72,6 +73,7 @@ pub struct Config {
     pub refuse_libc_stubs: bool,
     pub memory: Option<Arc<dyn Memory>>,
     pub observer: Observer,
+    pub hooks: Hooks,
 }
 
 impl Config {

@@ -2,7 +2,8 @@
 
 use super::{Export, Object};
 use crate::host;
-use core::ffi::CStr;
+use crate::os::Access;
+use core::{ffi::CStr, ops::Range};
 
 impl Object {
     /// Its lowest address.
@@ -14,6 +15,22 @@ impl Object {
     pub fn needed(&self) -> impl Iterator<Item = &[u8]> {
         let needed = self.dynamic.dependencies.iter().filter(|it| !it.is_filtee);
         needed.map(|dependency| &dependency.name[..])
+    }
+
+    /// The run-time range of each segment, and what its flags allow.
+    pub fn segments(&self) -> impl Iterator<Item = (Range<usize>, Access)> {
+        self.image.layout.segments.iter().map(|segment| {
+            let start = self.image.address(segment.memory.start);
+            (start..start + segment.memory.size, segment.access)
+        })
+    }
+
+    /// The names of its undefined symbols.
+    pub fn imports(&self) -> impl Iterator<Item = &[u8]> {
+        let symbols = &self.symbols;
+        let all = (1..symbols.hash.indices().end).map_while(|index| symbols.entry(index));
+        all.filter(|symbol| !symbol.is_defined())
+            .filter_map(|symbol| symbols.name(symbol))
     }
 
     pub fn exports(&self) -> impl Iterator<Item = Export<'_>> {

@@ -1,8 +1,9 @@
 //! Binding after the open: lazy PLT slots and loaded code's `dlsym`.
 
 use super::definition::first;
+use super::report::Binding;
 use super::{DIRECTORY, Definition, Directory, Object, Scope, Services, Space, Value};
-use crate::elf::{Purpose, Query, Relocation};
+use crate::elf::{Purpose, Query, Relocation, Symbol};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::host::{self, Lease};
 use alloc::{format, sync::Arc};
@@ -126,7 +127,7 @@ pub struct PltSlot<'a> {
     object: &'a Arc<Object>,
     relocation: Relocation,
     query: Query<'a>,
-    is_weak: bool,
+    symbol: Symbol<'a>,
 }
 
 impl<'a> PltSlot<'a> {
@@ -140,7 +141,7 @@ impl<'a> PltSlot<'a> {
                 is_from_musl: object.is_for_musl,
                 ..object.symbols.query(relocation.symbol, Purpose::Call)?
             },
-            is_weak: object.symbols.get(relocation.symbol)?.binding() == STB_WEAK,
+            symbol: object.symbols.get(relocation.symbol)?,
         })
     }
 
@@ -161,8 +162,18 @@ impl<'a> PltSlot<'a> {
     }
 
     /// Fills the slot, and gives its target.
-    pub fn bind(&self, address: Option<usize>) -> Result<usize> {
-        let target = address.or(self.is_weak.then_some(0));
+    pub fn bind(&self, found: Option<&Found>, address: Option<usize>) -> Result<usize> {
+        let binding = Binding {
+            importer: self.object,
+            query: &self.query,
+            provider: found.map(|found| found.provider.as_deref()),
+            address,
+            is_lazy: true,
+        };
+        let replacement = binding.replacement(self.symbol);
+        binding.report(&self.object.config.observer, replacement);
+        let is_weak = self.symbol.binding() == STB_WEAK;
+        let target = replacement.or(address).or(is_weak.then_some(0));
         // A library that was linked without libm expects its program to have that.
         let target = target.or_else(|| host::bridge::find_anywhere(&self.query));
         let target = target.ok_or_else(|| {

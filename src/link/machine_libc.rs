@@ -20,7 +20,7 @@ pub struct Exports {
 impl Exports {
     pub fn read(soname: &[u8]) -> Option<Self> {
         // A view costs less than a copy, and the whole machine relies on this file staying whole.
-        let image = Image::map(&machine::glibc_part(soname)?, None, Use::Running).ok()?;
+        let image = Image::map(&machine::glibc_part(soname)?, None, Use::Running, None).ok()?;
         let Parsed {
             image,
             dynamic,

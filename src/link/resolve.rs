@@ -3,7 +3,8 @@
 use super::definition::first;
 use super::machine_libc::MachineLibc;
 use super::object::undefined_symbol;
-use super::{Definition, Id, Linker, Object};
+use super::report::Binding;
+use super::{Definition, Id, Linker, Object, Value};
 use crate::elf::{Purpose, Query, Symbol};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::event::Event;
@@ -20,6 +21,8 @@ pub struct Resolver<'a> {
     last: (u32, Purpose, Option<Definition<'a>>),
     /// Its position in the scope, if nothing but an earlier object can change what it binds to.
     position: Option<usize>,
+    /// A callback is to hear of each binding.
+    is_watched: bool,
     /// The other objects that it binds to, and that could be unloaded.
     pub providers: Set<Id>,
     /// The objects whose unique symbols this open is the first to use.
@@ -38,7 +41,8 @@ impl<'a> Resolver<'a> {
         uniques: Vec<&'a Arc<Object>>,
     ) -> Self {
         let last = (0, Purpose::Lookup, None);
-        let is_plain = object.config.imports.is_empty() && !linker.observer.is_set();
+        let is_watched = linker.observer.is_set() || object.config.hooks.on_import.is_some();
+        let is_plain = object.config.imports.is_empty() && !is_watched;
         let position = linker
             .scope
             .iter()
@@ -46,6 +50,7 @@ impl<'a> Resolver<'a> {
             .filter(|_| is_plain);
         Self {
             position,
+            is_watched,
             linker,
             object,
             last,
@@ -116,10 +121,10 @@ impl<'a> Resolver<'a> {
         {
             self.providers.insert(provider.id);
         }
-        if self.linker.observer.is_set() {
-            self.report(&query, found);
-        }
-        Ok(found)
+        Ok(match self.is_watched {
+            true => self.show(index, symbol, &query, found),
+            false => found,
+        })
     }
 
     fn find(
@@ -225,19 +230,44 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn report(&self, query: &Query<'_>, found: Option<Definition<'_>>) {
-        let (observer, library, symbol) = (self.linker.observer, self.object.label(), query.name);
-        let provider = found.map(|found| match found.provider {
-            Some(provider) => provider.label(),
-            None if self.object.config.imports.contains_key(symbol) => b"the program",
-            None => b"sograft",
+    /// Tells the callbacks of a binding, and gives what the host wants it to be.
+    #[cold]
+    fn show(
+        &mut self,
+        index: u32,
+        symbol: Symbol<'_>,
+        query: &Query<'_>,
+        found: Option<Definition<'a>>,
+    ) -> Option<Definition<'a>> {
+        let provider = found.map(|found| found.provider.map(Arc::as_ref));
+        let address = found.and_then(|found| match found.value {
+            Value::Ifunc(_) if !self.linker.is_dry => found.value.address(provider?, None),
+            value => value.fixed(),
         });
-        observer.emit(|| Event::Bound {
-            library,
-            symbol,
-            version: query.version,
+        let binding = Binding {
+            importer: self.object,
+            query,
             provider,
+            address,
+            is_lazy: false,
+        };
+        let is_tls = symbol.kind() == elf::STT_TLS;
+        let replacement = (!is_tls).then(|| binding.replacement(symbol)).flatten();
+        binding.report(self.linker.observer, replacement);
+        self.report_shadowed(query, binding.provider_name());
+        if replacement.is_some() {
+            self.unresolved.remove(&index);
+        }
+        // A resolver that has run for the callbacks does not run again.
+        let resolved = found.map(|found| Definition {
+            value: address.map_or(found.value, Value::Address),
+            ..found
         });
+        replacement.map(Definition::at).or(resolved)
+    }
+
+    fn report_shadowed(&self, query: &Query<'_>, provider: Option<&[u8]>) {
+        let (observer, library, symbol) = (self.linker.observer, self.object.label(), query.name);
         if self.linker.is_dry {
             let others = self
                 .linker

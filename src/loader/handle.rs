@@ -2,10 +2,11 @@
 
 use super::group::Group;
 use super::postponed::{self, Job};
-use super::{Answer, Holder, lock, unload};
+use super::{Answer, Holder, lock, rebind, unload};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host;
+use crate::image::Trust;
 use crate::link::{self, DIRECTORY, Found, Id, Object, Scope, Search, Services, Space};
 use crate::os::Mutex;
 use crate::sorted::Map;
@@ -149,6 +150,11 @@ impl Handle {
         answer.keep_lease_for(provider.id);
         let scope = Arc::new(Scope::new(provider.clone(), Vec::new()));
         Some(Some(Self::counted(scope, self.services)))
+    }
+
+    /// Points the root's references to `name` at `address`, and gives where they led.
+    pub fn rebind(&self, name: &[u8], address: usize, trust: Trust) -> Result<usize> {
+        rebind::rebind(&self.scope.root, name, address, self.services, trust)
     }
 
     /// With `explain`, gives what still holds the library afterwards.

@@ -100,7 +100,8 @@ pub fn bind_slot(id: Id, index: usize, services: &Services) -> usize {
         let slot = PltSlot::new(&object, index)?;
         let answer = Answer::of(&|| slot.find(services), true)?;
         answer.iter().for_each(|answer| answer.keep_lease_for(id));
-        slot.bind(answer.and_then(|answer| answer.address()))
+        let found = answer.as_ref().map(|answer| &answer.found);
+        slot.bind(found, answer.as_ref().and_then(Answer::address))
     };
     bind().unwrap_or_else(|error| {
         os::fatal_lookup(format_args!("{}", error.in_object(object.label())))

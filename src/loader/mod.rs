@@ -24,8 +24,10 @@ mod open;
 mod order;
 mod postponed;
 mod publish;
+mod rebind;
 mod request;
 mod scan;
+mod stages;
 mod turn;
 mod unload;
 
@@ -35,6 +37,7 @@ pub use late::{Answer, bind_slot, tls_of_host_module};
 pub use lock::refresh;
 pub use open::{dry_run, open};
 pub use request::{Mode, Request};
+pub use stages::Staged;
 pub use unload::close;
 #[cfg(feature = "std")]
 pub use {exit::finalise_all, fork::ForkGuard, unload::collect_lingering};

@@ -44,9 +44,21 @@ fn load(graph: &mut Locked, request: &Request<'_>, trust: Trust) -> Result<Arc<S
             None => lock::bring_up_to_date(graph)?,
         }
     };
-    let scope = publish(graph, &group, &mut linked, &host, request, trust)?;
-    initialise(graph, &group); // unlocked: constructors may call back in
-    publish::pin(graph, &group, &linked);
+    complete(graph, &group, &mut linked, &host, request, trust)
+}
+
+/// The steps that run code: publishes the group and initialises it.
+pub fn complete(
+    graph: &mut Locked,
+    group: &Group,
+    linked: &mut LinkedGroup,
+    host: &HostUses,
+    request: &Request<'_>,
+    trust: Trust,
+) -> Result<Arc<Scope>> {
+    let scope = publish(graph, group, linked, host, request, trust)?;
+    initialise(graph, group); // unlocked: constructors may call back in
+    publish::pin(graph, group, linked);
     Ok(scope)
 }
 
@@ -56,15 +68,24 @@ fn map_and_link(
     request: &Request<'_>,
     host: &mut HostUses,
 ) -> Result<Option<(Group, LinkedGroup)>> {
-    let mut group = map_when_free(graph, request)?;
-    Error::all(core::mem::take(&mut group.faults))?;
-    if !host.lease_members(graph, &group)? {
+    let Some(group) = map_and_lease(graph, request, host)? else {
         return Ok(None);
-    }
+    };
     let linked = link(&group, request, Use::Running)?;
     Ok(host
         .lease_providers(graph, &linked)?
         .then_some((group, linked)))
+}
+
+/// The first half of [`map_and_link`].
+pub fn map_and_lease(
+    graph: &mut Locked,
+    request: &Request<'_>,
+    host: &mut HostUses,
+) -> Result<Option<Group>> {
+    let mut group = map_when_free(graph, request)?;
+    Error::all(core::mem::take(&mut group.faults))?;
+    Ok(host.lease_members(graph, &group)?.then_some(group))
 }
 
 /// The scope of a library that has been opened by this name, where [`load`] would find nothing to

@@ -12,6 +12,8 @@ pub struct Mode {
     pub no_load: bool,
     pub no_delete: bool,
     pub deep_bind: bool,
+    /// Where the library must go.
+    pub base: Option<usize>,
     pub reloading: Reloading,
 }
 

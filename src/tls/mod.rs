@@ -113,6 +113,9 @@ impl Module {
 
     /// Call it with the loader's lock held.
     pub fn move_to(&self, Reservation { place, offset }: Reservation) -> Result<()> {
+        if self.place.get().is_some() {
+            return Err(in_use());
+        }
         if self.is_relocated.load(Relaxed) {
             place.fill(&self.template)?;
         }

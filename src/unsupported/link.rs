@@ -4,9 +4,12 @@
 mod config;
 #[path = "../link/export.rs"]
 mod export;
+#[path = "../link/hooks.rs"]
+mod hooks;
 
 pub use config::{Config, Filter, Reloading, Space};
 pub use export::Export;
+pub use hooks::{Action, Import, Relocation};
 
 use crate::error::Error;
 use alloc::ffi::CString;
@@ -25,6 +28,14 @@ impl Object {
     }
 
     pub fn needed(&self) -> Empty<&[u8]> {
+        match self.never {}
+    }
+
+    pub fn segments(&self) -> Empty<(core::ops::Range<usize>, super::os::Access)> {
+        match self.never {}
+    }
+
+    pub fn imports(&self) -> Empty<&[u8]> {
         match self.never {}
     }
 

@@ -66,6 +66,10 @@ impl Handle {
         match self.0 {}
     }
 
+    pub fn rebind(&self, _name: &[u8], _address: usize, _trust: Trust) -> Result<usize> {
+        match self.0 {}
+    }
+
     pub fn close(self, _explain: bool) -> Result<Vec<Holder>> {
         match self.0 {}
     }
@@ -74,4 +78,24 @@ impl Handle {
 /// As the real one has, or `drop(library)` would draw a lint on these targets alone.
 impl Drop for Handle {
     fn drop(&mut self) {}
+}
+
+pub struct Staged(Handle);
+
+impl Staged {
+    pub fn map(request: &Request<'_>, trust: Trust) -> Result<Self> {
+        open(request, trust).map(Self)
+    }
+
+    pub fn members(&self) -> core::iter::Empty<(&Object, bool)> {
+        match self.0.0 {}
+    }
+
+    pub fn link(&mut self) -> Result<()> {
+        match self.0.0 {}
+    }
+
+    pub fn initialise(self) -> Result<Handle> {
+        Ok(self.0)
+    }
 }

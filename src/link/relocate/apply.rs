@@ -70,6 +70,9 @@ impl<'a> Relocator<'a> {
             (self.linker.services.lazy_entry)(),
         )?;
         for relocation in object.relocations.plt() {
+            if self.is_taken_by_hook(relocation)? {
+                continue;
+            }
             let symbol = object.symbols.get(relocation.symbol)?;
             let can_wait = arch::relocation_kind(relocation.kind) == Some(RelocationKind::JumpSlot)
                 && !(symbol.binds_locally() || arch::needs_eager_binding(symbol.other()))

@@ -2,6 +2,7 @@
 
 mod apply;
 mod bulk;
+mod hooked;
 mod thread_local;
 
 pub use thread_local::StaticTlsMoves;
@@ -69,9 +70,11 @@ impl<'a> Linker<'a> {
                         .dynamic
                         .plt_got
                         .filter(|_| !object.late_edges.is_empty());
-                    *count = object
-                        .relocations
-                        .feed(&mut relocator, lazy_got.is_none())?;
+                    let (all, is_eager) = (&object.relocations, lazy_got.is_none());
+                    *count = match object.config.hooks.on_relocation {
+                        None => all.feed(&mut relocator, is_eager),
+                        Some(_) => all.feed(&mut hooked::Hooked(&mut relocator), is_eager),
+                    }?;
                     if let Some(got) = lazy_got {
                         relocator.prepare_lazy_plt(got)?;
                     }

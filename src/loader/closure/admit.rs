@@ -43,7 +43,12 @@ impl Mapper<'_> {
             Use::Running if reloading.is_copied => Use::RunningACopy,
             purpose => purpose,
         };
-        let parsed = Parsed::new(Image::map(input, config.memory.as_ref(), purpose)?)?;
+        let parsed = Parsed::new(Image::map(
+            input,
+            config.memory.as_ref(),
+            purpose,
+            mode.base.filter(|_| is_root),
+        )?)?;
         Object::new(Kind::Mapped, path, parsed, config, &|object| {
             check_openable(object)?;
             let origin = if input.rule == Rule::Supplied {
