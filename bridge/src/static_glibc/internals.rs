@@ -28,6 +28,8 @@ internals! {
     __libc_scratch_buffer_grow __libc_secure_getenv __lll_lock_wait_private __lll_lock_wake_private
     __nss_database_get __nss_files_fopen __nss_lookup_function
     _nss_files_parse_grent _nss_files_parse_pwent _nss_files_parse_spent
+    // glibc's own tools, and its test harness for the resolver
+    __nss_hash __inet_aton_exact __res_iclose
 }
 
 /// What `libnss_compat` imported before glibc 2.33, in place of `__nss_database_get`.
