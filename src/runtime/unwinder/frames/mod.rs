@@ -24,7 +24,7 @@ use registry::Sections;
 ///
 /// # Safety
 /// The code there, if any, must stay loaded or registered while the result is used.
-#[inline]
+#[cfg_attr(target_env = "gnu", inline(always))]
 pub unsafe fn find(address: usize) -> Option<Fde> {
     // SAFETY: the caller's promise.
     unsafe { modules::find(address).or_else(|| registry::find(address)) }

@@ -17,7 +17,7 @@ struct Module {
 ///
 /// # Safety
 /// The module there must stay loaded while the result is used.
-#[inline]
+#[inline(always)]
 pub unsafe fn find(address: usize) -> Option<Fde> {
     let module = module_at(address)?;
     // SAFETY: the caller's promise. Tables that point into a gap are their library's own fault,
@@ -40,6 +40,7 @@ fn module_at(address: usize) -> Option<Module> {
 }
 
 /// The directory is empty until the first open, and a program may panic before that.
+#[cold]
 fn host_module_at(address: usize) -> Option<Module> {
     let module = find_resident(|it| it.module_at(address));
     #[cfg(target_env = "gnu")]

@@ -94,8 +94,13 @@ impl Cie {
 
 impl Fde {
     /// `None` if the record at `address` is a CIE or is malformed.
-    #[inline]
     pub fn read(tables: &Tables, address: usize) -> Option<Self> {
+        Self::read_in_line(tables, address)
+    }
+
+    /// In line, so that `_Unwind_Find_FDE` does not pay for the fields that it has no use for.
+    #[inline(always)]
+    fn read_in_line(tables: &Tables, address: usize) -> Option<Self> {
         let mut record = next_record(&mut tables.at(address)?)?;
         let place = record.address();
         let distance = record.u32().filter(|&distance| distance != 0)? as i32;
@@ -139,7 +144,7 @@ impl Fde {
     }
 
     /// The FDE that covers `address`, by way of the `.eh_frame_hdr` at `header`.
-    #[inline]
+    #[inline(always)]
     pub fn search(tables: &Tables, header: usize, address: usize) -> Option<Self> {
         /// Four signed bytes that count from the header.
         const SORTED_OFFSETS: u8 = 0x3b;
@@ -149,7 +154,7 @@ impl Fde {
         };
         let section = tables.pointer(&mut fields, section_encoding)?;
         let fde = if count_encoding != OMITTED && entry_encoding == SORTED_OFFSETS {
-            let count = tables.pointer(&mut fields, count_encoding)?;
+            let count = fields.number(count_encoding)?;
             // Each entry is where a function starts, then where its FDE is.
             let entries = fields.entries(count)?;
             let start = |entry: &[u8; 8]| i64::from_le_bytes(*entry) as i32 as isize;
@@ -160,7 +165,7 @@ impl Fde {
             // A linker leaves the table out if it cannot make sense of every record.
             Self::scan(tables, section, address)?
         };
-        Self::read(tables, fde).filter(|fde| fde.code.contains(&address))
+        Self::read_in_line(tables, fde).filter(|fde| fde.code.contains(&address))
     }
 
     #[cold]

@@ -109,6 +109,7 @@ pub unsafe fn forget_readers() {
 ///
 /// # Safety
 /// It must stay registered while the result is used.
+#[inline(never)]
 pub unsafe fn find(address: usize) -> Option<Fde> {
     REGISTRY.read(|registry| {
         let (_, &(fde, bases)) = (registry.functions.range(..=(address, u64::MAX))).next_back()?;
