@@ -260,9 +260,18 @@ fn the_host_has_no_interpreter(host: Host) {
 fn exceptions_cross_the_host_both_ways(host: Host) {
     let scratch = Scratch::new();
     let program = host.link(&source("host.rs"), &scratch);
-    let library = scratch.compile("thrower.so", source("thrower.cc"), &[]);
-    let finished = run(Command::new(program).arg(library)).success();
-    assert_eq!(finished.stdout, "unwound both ways\n");
+    // The shared runtime, then a libgcc of the library's own, then a C++ library of its own too.
+    // That one has unique symbols, which would keep it loaded if they were exported.
+    let private = [
+        "-static-libgcc",
+        "-static-libstdc++",
+        "-Wl,--exclude-libs,ALL",
+    ];
+    for flags in [&[], &private[..1], &private] {
+        let library = scratch.compile("thrower.so", source("thrower.cc"), flags);
+        let finished = run(Command::new(&program).arg(library)).success();
+        assert_eq!(finished.stdout, "unwound both ways\n");
+    }
 }
 
 fn a_library_without_an_eh_frame_terminator_unwinds(host: Host) {

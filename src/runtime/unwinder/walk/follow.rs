@@ -20,7 +20,7 @@ unsafe extern "C" {
     fn __assert_fail(test: *const c_char, file: *const c_char, line: c_int, of: *const c_char)
     -> !;
     fn exit(status: c_int) -> !;
-    fn _exit(status: c_int) -> !;
+    safe fn _exit(status: c_int) -> !;
     fn _Exit(status: c_int) -> !;
     fn pthread_exit(result: *mut c_void) -> !;
     fn __stack_chk_fail() -> !;
