@@ -7,7 +7,7 @@ use crate::os::{Access, pages};
 use object::elf::GnuPropertyType;
 
 impl Image {
-    fn code(&self) -> impl Iterator<Item = &Segment> {
+    pub(super) fn code(&self) -> impl Iterator<Item = &Segment> {
         self.layout
             .segments
             .iter()

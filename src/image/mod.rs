@@ -1,6 +1,8 @@
 //! A module in memory, with reads and writes that are checked against its segments.
 
 mod code;
+#[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+mod glibc_thread;
 mod headers;
 mod map;
 mod protect;

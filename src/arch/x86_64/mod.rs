@@ -1,6 +1,8 @@
 //! x86-64: relocation kinds and the thread pointer.
 
 mod cpuid;
+#[cfg(target_env = "musl")]
+mod glibc_thread;
 // A soft-float target, as bare metal is, may not touch the vector registers.
 #[cfg(target_feature = "sse2")]
 mod names;
@@ -8,6 +10,8 @@ pub(super) mod stubs;
 pub(super) mod thunk;
 
 pub use cpuid::{hwcaps_directories, platforms};
+#[cfg(target_env = "musl")]
+pub use glibc_thread::find_thread_reads;
 #[cfg(target_feature = "sse2")]
 pub use names::vector_name_reader;
 pub use thunk::thunk_code;

@@ -105,6 +105,11 @@ impl Linked {
     /// `lease_of` gives the lease on a provider that the host has opened.
     pub fn finish<'a>(&self, lease_of: &dyn Fn(Id) -> Option<&'a Lease>) -> Result<()> {
         let object = &self.object;
+        #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+        if !object.is_for_musl {
+            (object.image.adapt_thread_reads(&object.symbols))
+                .map_err(|error| error.in_object(object.label()))?;
+        }
         // A resolver of the object's own may call an imported ifunc, so those come first.
         for last in [false, true] {
             let mut in_text = Vec::new();

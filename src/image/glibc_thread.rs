@@ -1,0 +1,50 @@
+//! Adapting code that was built for glibc to musl's record of a thread.
+//!
+//! Some code reads glibc's record with no call that the bridge could answer: Qt takes the thread's
+//! address from it, and Julia the pointer guard. The offsets in those instructions are changed.
+
+use super::Image;
+use crate::arch;
+use crate::elf::{Symbols, Vaddr};
+use crate::error::Result;
+use alloc::vec::Vec;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Once a library has such code, any that uses its headers may have it too.
+static HAS_BEEN_SEEN: AtomicBool = AtomicBool::new(false);
+
+impl Image {
+    /// Reading all code would double the cost of an open. A library that relies on the record also
+    /// calls the functions whose results it takes apart, and is not one of the giants.
+    fn may_read_thread(&self, symbols: &Symbols) -> bool {
+        const LARGEST: usize = 16 << 20;
+        const CALLS: [&[u8]; 3] = [b"pthread_self", b"_setjmp", b"__sigsetjmp"];
+        let entries = (1..).map_while(|index| symbols.entry(index));
+        let mut imports = entries.take_while(|symbol| !symbol.is_defined());
+        self.code().map(|segment| segment.file_size).sum::<usize>() <= LARGEST
+            && imports.any(|symbol| symbols.name(symbol).is_some_and(|it| CALLS.contains(&it)))
+    }
+
+    /// None of the image's code may be running.
+    pub fn adapt_thread_reads(&self, symbols: &Symbols) -> Result<()> {
+        if !HAS_BEEN_SEEN.load(Relaxed) && !self.may_read_thread(symbols) {
+            return Ok(());
+        }
+        let mut changes = Vec::new();
+        for segment in self.code().filter(|segment| segment.access.read) {
+            let start = segment.memory.start;
+            // SAFETY: the segment is mapped and readable, and nothing writes to it meanwhile.
+            let code = unsafe {
+                core::slice::from_raw_parts(self.address(start) as *const u8, segment.file_size)
+            };
+            arch::find_thread_reads(code, |at, byte| changes.push((Vaddr(start.0 + at), byte)));
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        HAS_BEEN_SEEN.store(true, Relaxed);
+        self.relocate(true, |mut writer| {
+            (changes.into_iter()).try_for_each(|(place, byte)| writer.write(place, [byte]))
+        })
+    }
+}
