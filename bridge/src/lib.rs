@@ -59,7 +59,7 @@ pub use errno::errno_address;
 pub use index::{Import, Part, find, names, part_of};
 pub use machine::Machine;
 #[cfg(target_env = "musl")]
-pub use musl::exit_status;
+pub use musl::{exit_status, keys};
 
 /// Every adapter. Where two answer the same request, the earlier one wins.
 const ADAPTERS: &[&[&[export::Adapter]]] = &[

@@ -37,6 +37,9 @@ on_static_hosts!(
     number_functions_are_glibcs,
     databases_are_read_as_glibc_reads_them,
     what_glibc_tolerates_is_tolerated,
+    streams_and_formats_are_glibcs,
+    time_zones_are_glibcs,
+    patterns_and_options_are_glibcs,
 );
 
 fn source(name: &str) -> PathBuf {
@@ -110,4 +113,16 @@ fn databases_are_read_as_glibc_reads_them(host: Host) {
 
 fn what_glibc_tolerates_is_tolerated(host: Host) {
     behaves_as_on_glibc(host, "tolerated.c");
+}
+
+fn streams_and_formats_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "streams.c");
+}
+
+fn time_zones_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "calendar.c");
+}
+
+fn patterns_and_options_are_glibcs(host: Host) {
+    behaves_as_on_glibc(host, "patterns.c");
 }

@@ -5,12 +5,18 @@ cases! {
     address_and_protocol_text
     backtrace_from_crash_handler
     cancel_in_blocking_calls
+    cancel_unwinds_from_anywhere
     checked_longjmp_off_local_signal_stack
+    child_outlives_its_first_thread
     exit_while_thread_reads_stdin
+    float128_mathematics
     fmemopen_first_version
     getcwd_allocates_asked_size
     getenv_result_outlives_setenv
     gmtime_is_gmt
+    iconv_suffixes
+    #[cfg(target_arch = "x86_64")]
+    inlined_thread_record
     libc_name_never_called
     line_speed_of_an_older_library
     locale_name_round_trip
@@ -19,6 +25,7 @@ cases! {
     memcpy_overlapping
     mount_table_fields
     rwlock_relock_is_reported
+    script_without_interpreter_line
     sigwaitinfo_interrupted
     spawn_closes_descriptors
     stream_turns_from_reading_to_writing

@@ -4,11 +4,11 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ffi::c_int;
 use core::mem::MaybeUninit;
-use std::sync::Mutex;
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{EINVAL, pthread_attr_t, pthread_t, sigset_t};
 
-use super::lock;
 use crate::errno::{errno, fail};
 
 exports! {
@@ -43,8 +43,14 @@ const _: () = assert!(size_of::<Attributes>() == size_of::<pthread_attr_t>());
 const PAGE: usize = 4096;
 pub(super) const SMALLEST_STACK: usize = 16384;
 
-/// What `pthread_setattr_default_np` has set.
-static DEFAULT: Mutex<Option<Attributes>> = Mutex::new(None);
+/// What `pthread_setattr_default_np` has set. It has no lock, which a `fork` could leave held, and
+/// so is never freed.
+static DEFAULT: AtomicPtr<Attributes> = AtomicPtr::new(core::ptr::null_mut());
+
+fn chosen_default() -> Option<&'static Attributes> {
+    // SAFETY: see above.
+    unsafe { DEFAULT.load(Acquire).as_ref() }
+}
 
 /// The soft limit on the stack, if there is one.
 fn stack_limit() -> Option<usize> {
@@ -87,16 +93,14 @@ impl Attributes {
 
 impl Default for Attributes {
     fn default() -> Attributes {
-        lock(&DEFAULT).clone().unwrap_or_else(Attributes::usual)
+        chosen_default().cloned().unwrap_or_else(Attributes::usual)
     }
 }
 
 /// Of the process's defaults, only the size of the stack applies.
 extern "C" fn pthread_attr_init(attr: &mut MaybeUninit<Attributes>) -> c_int {
     let usual = Attributes::usual();
-    let stack_size = lock(&DEFAULT)
-        .as_ref()
-        .map_or(usual.stack_size, |it| it.stack_size);
+    let stack_size = chosen_default().map_or(usual.stack_size, |it| it.stack_size);
     attr.write(Attributes {
         stack_size,
         ..usual
@@ -118,7 +122,7 @@ extern "C" fn pthread_setattr_default_np(attr: &Attributes) -> c_int {
     if attr.stack_top != 0 || attr.priority != 0 && !attr.has_valid_priority(attr.priority) {
         return EINVAL;
     }
-    *lock(&DEFAULT) = Some(attr.clone());
+    DEFAULT.store(Box::leak(Box::new(attr.clone())), Release);
     0
 }
 

@@ -19,7 +19,7 @@ points! {
     accept accept4 aio_suspend clock_nanosleep close cnd_timedwait cnd_wait connect creat
     epoll_pwait epoll_wait fcntl fdatasync fsync getrandom lockf mq_receive mq_send mq_timedreceive
     mq_timedsend msgrcv msgsnd msync nanosleep open openat pause poll ppoll pread preadv pselect
-    pthread_cond_timedwait pthread_cond_wait pthread_testcancel pwrite pwritev read readv recv
+    pthread_testcancel pwrite pwritev read readv recv
     recvfrom recvmmsg recvmsg sem_timedwait sem_wait send sendmmsg sendmsg sendto sigsuspend sigwait
     sleep tcdrain thrd_sleep usleep wait waitid waitpid write writev
 }

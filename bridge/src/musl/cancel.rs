@@ -64,6 +64,8 @@ const CANCELED: isize = -1;
 const CANCEL_DEFERRED: c_int = 0;
 const CANCEL_ENABLE: u8 = 0;
 const CANCEL_DISABLE: u8 = 1;
+/// An asynchronous type that overrides the state.
+const LOCKING: u8 = 2;
 const SIGCANCEL: c_int = 33;
 const UA_END_OF_STACK: c_int = 16;
 
@@ -74,7 +76,7 @@ std::thread_local! {
         const { UnsafeCell::new(MaybeUninit::uninit()) };
 }
 
-/// Checks that [`Thread`] is this musl's record, from its first field in use to its last.
+/// Checks that [`Thread`] is this musl's record.
 pub(super) fn prepare() {
     let (thread, mut probe) = (Thread::current(), MaybeUninit::uninit());
     // SAFETY: the probe leaves the chain at once, without being run.
@@ -206,9 +208,9 @@ pub(super) unsafe extern "C-unwind" fn __pthread_unwind_next() -> ! {
     unsafe fn finish() -> ! {
         libc::pthread_exit(RESULT.get() as *mut c_void)
     }
-    Thread::current()
-        .cancel_state
-        .store(CANCEL_DISABLE, Relaxed);
+    let thread = Thread::current();
+    thread.cancel_type.store(0, Relaxed);
+    thread.cancel_state.store(CANCEL_DISABLE, Relaxed);
     let exception = EXCEPTION.with(UnsafeCell::get).cast::<Exception>();
     // SAFETY: the storage is this thread's, and an earlier unwinding that used it has been given
     // up.
@@ -232,12 +234,26 @@ unsafe extern "C-unwind" fn thrd_exit(result: c_int) -> ! {
 
 /// Ends the thread if it has been cancelled and lets that happen at any moment.
 unsafe fn act_if_asynchronous(thread: &Thread) {
-    if thread.is_cancelled.load(SeqCst) != 0
-        && thread.cancel_type.load(Relaxed) != 0
-        && thread.cancel_state.load(Relaxed) == CANCEL_ENABLE
-    {
+    let is_allowed = match thread.cancel_type.load(Relaxed) {
+        0 => false,
+        LOCKING => true,
+        _ => thread.cancel_state.load(Relaxed) == CANCEL_ENABLE,
+    };
+    if is_allowed && thread.is_cancelled.load(SeqCst) != 0 {
         pthread_exit(CANCELED)
     }
+}
+
+/// Runs `lock`, a wait in which musl disables even asynchronous cancellation.
+pub(super) fn while_locking<T>(lock: impl FnOnce() -> T) -> T {
+    let thread = Thread::current();
+    if thread.cancel_type.load(Relaxed) != 1 || thread.cancel_state.load(Relaxed) != CANCEL_ENABLE {
+        return lock();
+    }
+    thread.cancel_type.store(LOCKING, SeqCst);
+    let result = lock();
+    thread.cancel_type.store(1, SeqCst);
+    result
 }
 
 /// Changes the state or the type, each of which is 0 or 1.
@@ -254,7 +270,11 @@ unsafe fn change(setting: &AtomicU8, new: c_int, old: Option<&mut c_int>) -> c_i
 }
 
 unsafe extern "C-unwind" fn pthread_setcancelstate(new: c_int, old: Option<&mut c_int>) -> c_int {
-    change(&Thread::current().cancel_state, new, old)
+    let thread = Thread::current();
+    thread
+        .wants_no_signal
+        .store(new == CANCEL_DISABLE.into(), SeqCst);
+    change(&thread.cancel_state, new, old)
 }
 
 unsafe extern "C-unwind" fn pthread_setcanceltype(new: c_int, old: Option<&mut c_int>) -> c_int {
@@ -269,17 +289,21 @@ unsafe extern "C-unwind" fn pthread_cancel(thread: *const Thread) -> c_int {
         act_if_asynchronous(&*thread);
         return 0;
     }
+    // The signal would only interrupt its calls.
+    if (*thread).wants_no_signal.load(SeqCst) {
+        return 0;
+    }
     libc::pthread_kill(thread as libc::pthread_t, SIGCANCEL)
 }
 
 /// Unlike musl's handler, this one unwinds a thread that is cancelled asynchronously.
 unsafe extern "C-unwind" fn on_cancel_signal(_: c_int, _: usize, context: &mut libc::ucontext_t) {
     let thread = Thread::current();
+    act_if_asynchronous(thread);
     if thread.is_cancelled.load(SeqCst) == 0 || thread.cancel_state.load(Relaxed) == CANCEL_DISABLE
     {
         return;
     }
-    act_if_asynchronous(thread);
     // Only a wait on a condition variable gets here with the asynchronous type. It has a third
     // state of musl's, and must take its mutex again before the thread ends.
     thread.cancel_type.store(0, Relaxed);

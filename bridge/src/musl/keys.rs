@@ -22,6 +22,8 @@ const MUSL_KEYS: pthread_key_t = 128;
 /// glibc's `PTHREAD_KEYS_MAX`.
 pub(super) const OWN_KEYS: usize = 1024;
 
+type Destructor = unsafe extern "C" fn(*mut c_void);
+
 struct Key {
     /// Odd while the key exists. A value that was set under another generation is null.
     generation: AtomicUsize,
@@ -65,8 +67,7 @@ unsafe extern "C" fn thread_ended(round: *mut c_void) {
         for (key, slot) in KEYS.iter().zip(&*VALUES.get()) {
             let (generation, value) = slot.replace((0, null_mut()));
             // SAFETY: it is null or what `pthread_key_create` was given.
-            let destructor: Option<unsafe extern "C" fn(*mut c_void)> =
-                core::mem::transmute(key.destructor.load(Acquire));
+            let destructor: Option<Destructor> = core::mem::transmute(key.destructor.load(Acquire));
             let is_live = !value.is_null() && generation == key.generation.load(Acquire);
             if let Some(destructor) = destructor.filter(|_| is_live) {
                 destructor(value);
@@ -80,7 +81,14 @@ unsafe extern "C" fn thread_ended(round: *mut c_void) {
     libc::free(VALUES.replace(null_mut()).cast());
 }
 
-unsafe extern "C" fn pthread_key_create(to: &mut pthread_key_t, destructor: *mut c_void) -> c_int {
+/// `pthread_key_create`, as loaded code has it.
+///
+/// # Safety
+/// As for the C function.
+pub unsafe extern "C" fn pthread_key_create(
+    to: *mut pthread_key_t,
+    destructor: Option<Destructor>,
+) -> c_int {
     let create_hub = || {
         let mut hub = 0;
         (libc::pthread_key_create(&mut hub, Some(thread_ended)) == 0).then_some(hub)
@@ -95,7 +103,10 @@ unsafe extern "C" fn pthread_key_create(to: &mut pthread_key_t, destructor: *mut
     else {
         return libc::EAGAIN;
     };
-    KEYS[index].destructor.store(destructor, Release);
+    KEYS[index].destructor.store(
+        destructor.map_or(null_mut(), |it| it as *mut c_void),
+        Release,
+    );
     *to = MUSL_KEYS + index as pthread_key_t;
     0
 }
@@ -107,7 +118,11 @@ fn own(key: pthread_key_t) -> Option<(usize, usize)> {
     (generation % 2 == 1).then_some((index, generation))
 }
 
-unsafe extern "C" fn pthread_key_delete(key: pthread_key_t) -> c_int {
+/// `pthread_key_delete`, as loaded code has it.
+///
+/// # Safety
+/// As for the C function.
+pub unsafe extern "C" fn pthread_key_delete(key: pthread_key_t) -> c_int {
     match own(key) {
         Some((index, generation)) => KEYS[index].generation.store(generation + 1, Release),
         None if key < MUSL_KEYS => return libc::pthread_key_delete(key),
@@ -116,7 +131,11 @@ unsafe extern "C" fn pthread_key_delete(key: pthread_key_t) -> c_int {
     0
 }
 
-unsafe extern "C" fn pthread_getspecific(key: pthread_key_t) -> *mut c_void {
+/// `pthread_getspecific`, as loaded code has it.
+///
+/// # Safety
+/// As for the C function.
+pub unsafe extern "C" fn pthread_getspecific(key: pthread_key_t) -> *mut c_void {
     match (own(key), VALUES.get().as_ref()) {
         (Some((index, generation)), Some(values)) if values[index].get().0 == generation => {
             values[index].get().1
@@ -126,7 +145,11 @@ unsafe extern "C" fn pthread_getspecific(key: pthread_key_t) -> *mut c_void {
     }
 }
 
-unsafe extern "C" fn pthread_setspecific(key: pthread_key_t, value: *mut c_void) -> c_int {
+/// `pthread_setspecific`, as loaded code has it.
+///
+/// # Safety
+/// As for the C function.
+pub unsafe extern "C" fn pthread_setspecific(key: pthread_key_t, value: *const c_void) -> c_int {
     if key < MUSL_KEYS {
         return libc::pthread_setspecific(key, value);
     }
@@ -141,16 +164,16 @@ unsafe extern "C" fn pthread_setspecific(key: pthread_key_t, value: *mut c_void)
         arm(FIRST_ROUND);
     }
     if let Some(values) = VALUES.get().as_ref() {
-        values[index].set((generation, value));
+        values[index].set((generation, value.cast_mut()));
     }
     0
 }
 
-unsafe extern "C" fn tss_create(to: &mut pthread_key_t, destructor: *mut c_void) -> c_int {
+unsafe extern "C" fn tss_create(to: *mut pthread_key_t, destructor: Option<Destructor>) -> c_int {
     c11_result(pthread_key_create(to, destructor))
 }
 
-unsafe extern "C" fn tss_set(key: pthread_key_t, value: *mut c_void) -> c_int {
+unsafe extern "C" fn tss_set(key: pthread_key_t, value: *const c_void) -> c_int {
     c11_result(pthread_setspecific(key, value))
 }
 

@@ -42,15 +42,19 @@ mod domain_names;
 mod environment;
 mod error;
 mod error_names;
+mod exec;
 mod exit;
 mod files;
 mod float128;
+mod fnmatch;
+mod fork;
 mod fortify;
 mod fortify_io;
 mod fstab;
 mod fts;
 mod ftw;
 mod getdate;
+mod getopt;
 mod glob;
 mod heap;
 mod historic;
@@ -58,7 +62,7 @@ mod iconv;
 mod inet;
 mod intern;
 mod ipv6_headers;
-mod keys;
+pub mod keys;
 mod locale;
 mod locale_names;
 mod longjmp;
@@ -110,6 +114,7 @@ pub use exit::exit_status;
 pub(super) fn prepare() {
     cancel::prepare();
     error_names::prepare();
+    fork::prepare();
     historic::prepare();
     notify::prepare();
     stdio::prepare();
@@ -134,14 +139,19 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     error::EXPORTS,
     error_names::EXPORTS,
     exit::EXPORTS,
+    exec::EXPORTS,
     files::EXPORTS,
     float::EXPORTS,
+    fnmatch::EXPORTS,
+    fork::EXPORTS,
     fortify::EXPORTS,
     fortify_io::EXPORTS,
     fstab::EXPORTS,
     fts::EXPORTS,
     ftw::EXPORTS,
     getdate::EXPORTS,
+    getopt::EXPORTS,
+    glob::BEFORE_2_27,
     glob::EXPORTS,
     heap::EXPORTS,
     historic::EXPORTS,
@@ -180,8 +190,8 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     rhosts::EXPORTS,
     rpc_programs::EXPORTS,
     rwlock::EXPORTS,
-    scanf::EXPORTS,
     scanf::C23,
+    scanf::EXPORTS,
     signals::EXPORTS,
     sockets::EXPORTS,
     sort::EXPORTS,

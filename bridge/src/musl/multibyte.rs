@@ -62,7 +62,8 @@ pub(super) unsafe extern "C" fn mbrtowc(
     if !from.is_null() && len != 0 && *from >= 0x80 && !is_utf8() {
         return fail(libc::EILSEQ, INVALID);
     }
-    musl::mbrtowc(to, from, len, or_own!(state).addr())
+    // musl miscounts if the length does not fit in 32 bits.
+    musl::mbrtowc(to, from, len.min(LONGEST), or_own!(state).addr())
 }
 
 unsafe extern "C" fn mbrlen(from: *const u8, len: usize, state: *mut State) -> usize {

@@ -20,7 +20,7 @@ pub(super) const EXPORTS: &[Adapter] = &[
 ];
 
 /// The number that all of `text` is, or 0. libm passes nothing else that counts.
-unsafe fn payload(text: *const c_char) -> u64 {
+pub(super) unsafe fn payload(text: *const c_char) -> u64 {
     let (before, mut end) = (errno(), core::ptr::null_mut());
     let number = libc::strtoull(text, &mut end, 0);
     set_errno(before);

@@ -2,6 +2,7 @@
 
 use core::ffi::{c_char, c_int, c_void};
 
+use super::unit::Unit;
 use super::variadic::VaList;
 use crate::c_text::bytes;
 use crate::errno::parsing;
@@ -14,30 +15,70 @@ exports! {
 
 /// Defines each name as musl's function less its `EINVAL`. The text is narrow or wide.
 macro_rules! parsers {
-    ($($name:ident($($base:ident)?) -> $result:ty;)*) => {$(
+    ($($name:ident -> $result:ty;)*) => {$(
         unsafe extern "C" fn $name(
             text: *const c_void,
             end: *mut c_void,
-            $($base: c_int,)?
+            base: c_int,
         ) -> $result {
             #[allow(clashing_extern_declarations)]
             unsafe extern "C" {
-                fn $name(text: *const c_void, end: *mut c_void $(, $base: c_int)?) -> $result;
+                fn $name(text: *const c_void, end: *mut c_void, base: c_int) -> $result;
             }
-            parsing(0 $(| $base)?, || $name(text, end $(, $base)?))
+            parsing(base, || $name(text, end, base))
         }
     )*};
 }
 
 parsers! {
-    strtol(base) -> i64;
-    wcstol(base) -> i64;
-    strtoul(base) -> u64;
-    wcstoul(base) -> u64;
-    strtod() -> f64;
-    wcstod() -> f64;
-    strtof() -> f32;
-    wcstof() -> f32;
+    strtol -> i64;
+    wcstol -> i64;
+    strtoul -> u64;
+    wcstoul -> u64;
+}
+
+/// Whether the text of a NaN has a minus sign, and the number in its parentheses. musl drops both.
+pub(super) unsafe fn nan_details<U: Unit>(text: *const U) -> (bool, u64) {
+    let mut rest = (0..).map(|index| (*text.add(index)).byte());
+    let is_negative = rest
+        .by_ref()
+        .take_while(|byte| !b"aA".contains(byte))
+        .filter(|&it| it == b'-')
+        .count()
+        != 0;
+    let inside = (rest.nth(1) == Some(b'(')).then(|| {
+        let inside: alloc::vec::Vec<u8> = rest
+            .take_while(|byte| !b")\0".contains(byte))
+            .take(64)
+            .chain([0])
+            .collect();
+        super::nan::payload(inside.as_ptr().cast())
+    });
+    (is_negative, inside.unwrap_or(0))
+}
+
+macro_rules! float_parsers {
+    ($($name:ident($unit:ty) -> $result:ident, $bits:ty;)*) => {$(
+        pub(super) unsafe extern "C" fn $name(text: *const $unit, end: *mut c_void) -> $result {
+            unsafe extern "C" {
+                fn $name(text: *const $unit, end: *mut c_void) -> $result;
+            }
+            let value = parsing(0, || $name(text, end));
+            if !value.is_nan() {
+                return value;
+            }
+            let (is_negative, payload) = nan_details(text);
+            let payload = payload as $bits & ((1 << ($result::MANTISSA_DIGITS - 2)) - 1);
+            $result::from_bits(value.to_bits() | payload).copysign(if is_negative { -1.0 } else { 1.0 })
+        }
+    )*};
+}
+
+float_parsers! {
+    strtod(u8) -> f64, u64;
+    wcstod(u32) -> f64, u64;
+    strtof(u8) -> f32, u32;
+    wcstof(u32) -> f32, u32;
 }
 
 // `long`, `long long` and `intmax_t` are one type.

@@ -195,6 +195,8 @@ unsafe extern "C-unwind" fn __vsnprintf_chk(
     list: &mut VaList,
 ) -> c_int {
     fits(size, room);
+    // Only `sprintf` lets a buffer be its own argument.
+    libc::memset(to.cast(), 0, size.min(1));
     print_into(to.cast::<u8>(), size, flag, format.cast(), list)
 }
 
@@ -205,9 +207,6 @@ unsafe extern "C-unwind" fn __vsprintf_chk(
     format: Format,
     list: &mut VaList,
 ) -> c_int {
-    fits(1, room);
-    // The fortified function does not let a buffer be its own argument.
-    libc::memset(to.cast(), 0, 1);
     let len = __vsnprintf_chk(to, room, flag, room, format, list);
     fits(len.max(0) as usize + 1, room);
     len
@@ -256,7 +255,7 @@ forward! {
     vprintf(format: Format) = __vfprintf_chk(c::stdout, 0, format);
     vfprintf(stream: *mut FILE, format: Format) = __vfprintf_chk(stream, 0, format);
     vdprintf(fd: c_int, format: Format) = __vdprintf_chk(fd, 0, format);
-    vsprintf(to: *mut c_char, format: Format) = vsnprintf(to, usize::MAX, format);
+    vsprintf(to: *mut c_char, format: Format) = print_into(to.cast::<u8>(), usize::MAX, 0, format.cast());
     vsnprintf(to: *mut c_char, size: usize, format: Format) = __vsnprintf_chk(to, size, 0, size, format);
     vasprintf(to: &mut *mut c_char, format: Format) = __vasprintf_chk(to, 0, format);
     vwprintf(format: WideFormat) = __vfwprintf_chk(c::stdout, 0, format);

@@ -80,8 +80,11 @@ impl<U: Unit> Output<'_, U> {
 
     fn repeat(&mut self, byte: u8, mut count: usize) -> Option<()> {
         self.has_room(count)?;
+        if count == 0 {
+            return Some(());
+        }
+        let units = [byte.into(); 256];
         while count != 0 {
-            let units = [byte.into(); 256];
             let len = count.min(units.len());
             self.put(&units[..len])?;
             count -= len;

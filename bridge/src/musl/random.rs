@@ -10,6 +10,7 @@ use crate::errno::fail;
 exports! {
     rand srand rand_r random srandom initstate setstate random_r srandom_r initstate_r setstate_r
     srand48_r drand48_r lrand48_r mrand48_r erand48_r nrand48_r jrand48_r seed48_r lcong48_r
+    srand48 seed48
 }
 
 /// `struct random_data`: an additive feedback generator over `state`. The word before `state`
@@ -264,4 +265,16 @@ generator48! {
     drand48_r erand48_r(bits) -> f64 { bits as f64 / (1u64 << 48) as f64 }
     lrand48_r nrand48_r(bits) -> c_long { (bits >> 17) as c_long }
     mrand48_r jrand48_r(bits) -> c_long { ((bits >> 16) as i32).into() }
+}
+
+/// Seeding also undoes `lcong48`, which musl's does not.
+unsafe extern "C" fn seed48(seed: &[u16; 3]) -> *mut u16 {
+    let [low, middle, high] = *seed;
+    let previous = libc::seed48([low, middle, high].as_mut_ptr());
+    libc::lcong48([low, middle, high, 0xe66d, 0xdeec, 5, 0xb].as_mut_ptr());
+    previous
+}
+
+unsafe extern "C" fn srand48(seed: c_long) {
+    seed48(&[0x330e, seed as u16, (seed >> 16) as u16]);
 }

@@ -1,6 +1,8 @@
 //! Looking up names: `getaddrinfo`, and the resolver's reentrant interface.
 
+use core::cell::UnsafeCell;
 use core::ffi::{c_char, c_int, c_void};
+use core::mem::MaybeUninit;
 use core::net::Ipv4Addr;
 use core::ptr::null;
 
@@ -12,7 +14,8 @@ use crate::c_text::bytes;
 
 exports! {
     getaddrinfo freeaddrinfo __res_ninit __res_nclose res_nquery res_nsearch res_nquerydomain
-    res_nmkquery res_nsend
+    res_nmkquery res_nsend __res_state __res_init;
+    _res
 }
 
 /// Takes out what musl rejects: the `AI_IDN` flags, which change nothing for ASCII names, `*` for
@@ -109,6 +112,24 @@ unsafe extern "C" fn __res_ninit(state: *mut Resolver) -> c_int {
         state.server_count += 1;
     }
     0
+}
+
+// SAFETY: only its address is taken, for the main thread.
+static mut _res: MaybeUninit<Resolver> = MaybeUninit::zeroed();
+
+/// Each thread has its own, which in musl all share.
+extern "C" fn __res_state() -> *mut Resolver {
+    std::thread_local! {
+        static OWN: UnsafeCell<MaybeUninit<Resolver>> = const { UnsafeCell::new(MaybeUninit::zeroed()) };
+    }
+    match super::thread::Thread::current().stack_top {
+        0 => (&raw mut _res).cast(),
+        _ => OWN.with(UnsafeCell::get).cast(),
+    }
+}
+
+unsafe extern "C" fn __res_init() -> c_int {
+    __res_ninit(__res_state())
 }
 
 /// A state holds no socket and no memory, so closing it only marks it as uninitialised.

@@ -3,8 +3,10 @@
 
 use alloc::vec::Vec;
 use core::ffi::c_int;
+use core::ptr::null_mut;
 
 use super::multibyte::{self, INCOMPLETE, INVALID, LONGEST};
+use super::numbers::{strtod, strtof};
 use super::printf_syntax::{Info, LONG, LONG_DOUBLE, length};
 use super::unit::{Cursor, Unit};
 use super::variadic::VaList;
@@ -169,10 +171,12 @@ impl Scanner<'_> {
                 store(self.used as u64, info.integer_size());
                 continue;
             }
-            self.peek().ok_or(EndOfInput)?;
             if !is_skipped && to.is_null() {
                 return Err(Mismatch);
+            } else if allocates && b"cCsS[".contains(&letter) {
+                store(0, size_of::<usize>());
             }
+            self.peek().ok_or(EndOfInput)?;
             self.width = width.unwrap_or(if b"cC".contains(&letter) {
                 1
             } else {
@@ -247,7 +251,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// Collects a number's text, for musl to convert.
+    /// Collects a number's text, and converts it.
     unsafe fn float(&mut self, info: &Info, to: *mut u8) -> Result<(), Stop> {
         let mut text: Vec<u8> = self.take_any(b"+-").into_iter().collect();
         if self.take_any(b"n").is_some() {
@@ -263,13 +267,12 @@ impl Scanner<'_> {
             self.finite(&mut text)?;
         }
         text.push(0);
-        let format = match () {
-            _ if info.has(LONG_DOUBLE) => c"%Lf",
-            _ if info.has(LONG) => c"%lf",
-            _ => c"%f",
-        };
-        if !to.is_null() {
-            libc::sscanf(text.as_ptr().cast(), format.as_ptr(), to);
+        let start = text.as_ptr();
+        match () {
+            _ if to.is_null() => {}
+            _ if info.has(LONG_DOUBLE) => super::float::parse_long_double(start, to),
+            _ if info.has(LONG) => to.cast::<f64>().write_unaligned(strtod(start, null_mut())),
+            _ => to.cast::<f32>().write_unaligned(strtof(start, null_mut())),
         }
         Ok(())
     }
@@ -382,13 +385,8 @@ impl Text {
             return Ok(());
         }
         if self.allocates && self.len == self.capacity {
-            let old = if self.len == 0 {
-                core::ptr::null_mut()
-            } else {
-                *block
-            };
             self.capacity = (self.len * 2).max(64);
-            let grown = libc::realloc(old.cast(), self.capacity);
+            let grown = libc::realloc((*block).cast(), self.capacity);
             if grown.is_null() {
                 set_errno(libc::ENOMEM);
                 return Err(EndOfInput);
@@ -405,10 +403,7 @@ impl Text {
 
     unsafe fn discard(&mut self) {
         if self.allocates && !self.to.is_null() {
-            let block = self.to.cast::<*mut u8>().replace(core::ptr::null_mut());
-            if self.len != 0 {
-                libc::free(block.cast());
-            }
+            libc::free(self.to.cast::<*mut libc::c_void>().replace(null_mut()));
         }
     }
 }

@@ -6,7 +6,7 @@ use libc::wchar_t;
 
 use crate::c_text::bytes;
 
-exports! { memcpy mempcpy wmemcpy basename rawmemchr wmempcpy wcschrnul memfrob rpmatch }
+exports! { memcpy mempcpy wmemcpy basename rawmemchr wmempcpy wcschrnul memfrob rpmatch dirname a64l }
 
 // glibc's copies are moves, so shipped code has overlapping ones that nobody has noticed.
 use libc::memmove as memcpy;
@@ -64,4 +64,24 @@ unsafe extern "C" fn rpmatch(answer: *const u8) -> c_int {
         b'n' | b'N' => 0,
         _ => -1,
     }
+}
+
+/// Two slashes at the start stay two, since POSIX lets them mean something else than one.
+unsafe extern "C" fn dirname(path: *mut c_char) -> *mut c_char {
+    let is_double =
+        !path.is_null() && matches!(bytes(path), b"//" | [b'/', b'/', ..=b'.' | b'0'.., ..]);
+    let directory = libc::dirname(path);
+    if is_double && bytes(directory) == b"/" {
+        *path.add(2) = 0;
+        return path;
+    }
+    directory
+}
+
+/// musl extends the sign of the 32 bits.
+unsafe extern "C" fn a64l(text: *const c_char) -> i64 {
+    unsafe extern "C" {
+        fn a64l(text: *const c_char) -> i64;
+    }
+    (a64l(text) as u32).into()
 }

@@ -7,13 +7,14 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use libc::{ETIMEDOUT, clockid_t, pthread_mutex_t, timespec};
 use rustix::thread::futex;
 
+use super::cancel::{finally, while_locking};
 use crate::c_text::bytes;
 use crate::errno::{errno, fail};
 
 exports! {
     pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
-    pthread_mutexattr_settype pthread_mutex_destroy
-    pthread_cond_clockwait sem_clockwait
+    pthread_mutexattr_settype pthread_mutex_destroy pthread_mutex_unlock pthread_cond_wait
+    pthread_cond_timedwait    pthread_cond_clockwait sem_clockwait
     pthread_once call_once sem_open sem_unlink
 }
 
@@ -33,8 +34,27 @@ unsafe fn converted(mutex: *mut pthread_mutex_t) -> *mut pthread_mutex_t {
     mutex
 }
 
-unsafe extern "C" fn pthread_mutex_lock(mutex: *mut pthread_mutex_t) -> c_int {
-    libc::pthread_mutex_lock(converted(mutex))
+unsafe extern "C-unwind" fn pthread_mutex_lock(mutex: *mut pthread_mutex_t) -> c_int {
+    match pthread_mutex_trylock(mutex) {
+        libc::EBUSY => while_locking(|| point!(pthread_mutex_lock(mutex)) as c_int),
+        status => status,
+    }
+}
+
+unsafe extern "C" fn pthread_mutex_unlock(mutex: *mut pthread_mutex_t) -> c_int {
+    libc::pthread_mutex_unlock(converted(mutex))
+}
+
+unsafe extern "C-unwind" fn pthread_cond_wait(cond: usize, mutex: *mut pthread_mutex_t) -> c_int {
+    pthread_cond_timedwait(cond, mutex, 0)
+}
+
+unsafe extern "C-unwind" fn pthread_cond_timedwait(
+    cond: usize,
+    mutex: *mut pthread_mutex_t,
+    until: usize,
+) -> c_int {
+    point!(pthread_cond_timedwait(cond, converted(mutex), until)) as c_int
 }
 
 unsafe extern "C" fn pthread_mutex_trylock(mutex: *mut pthread_mutex_t) -> c_int {
@@ -43,9 +63,16 @@ unsafe extern "C" fn pthread_mutex_trylock(mutex: *mut pthread_mutex_t) -> c_int
 
 unsafe extern "C" fn pthread_mutex_timedlock(
     mutex: *mut pthread_mutex_t,
-    until: *const timespec,
+    until: &timespec,
 ) -> c_int {
-    libc::pthread_mutex_timedlock(converted(mutex), until)
+    if is_valid(libc::CLOCK_REALTIME, until) {
+        return libc::pthread_mutex_timedlock(converted(mutex), until);
+    }
+    // musl would wait for ever for a mutex that inherits priority.
+    match pthread_mutex_trylock(mutex) {
+        libc::EBUSY => libc::EINVAL,
+        status => status,
+    }
 }
 
 unsafe extern "C" fn pthread_mutexattr_settype(
@@ -138,7 +165,7 @@ unsafe extern "C-unwind" fn pthread_cond_clockwait(
         // SAFETY: musl keeps a condition variable's clock in its fifth word.
         *cond.add(4),
         |until| match core::mem::replace(&mut waited, true) {
-            false => point!(pthread_cond_timedwait(cond, mutex, &raw const *until)) as c_int,
+            false => pthread_cond_timedwait(cond.addr(), mutex, (&raw const *until).addr()),
             true => 0,
         },
     )
@@ -197,24 +224,21 @@ unsafe extern "C-unwind" fn pthread_once(
     state: &AtomicU32,
     routine: unsafe extern "C-unwind" fn(),
 ) -> c_int {
-    /// Leaves the running state, also when the routine throws or its thread is cancelled.
-    struct Leave<'a>(&'a AtomicU32, u32);
-    impl Drop for Leave<'_> {
-        fn drop(&mut self) {
-            if self.0.swap(self.1, Release) == AWAITED {
-                let _ = futex::wake(self.0, futex::Flags::PRIVATE, i32::MAX as u32);
-            }
+    let next = core::cell::Cell::new(IDLE);
+    let leave = || {
+        if state.swap(next.get(), Release) == AWAITED {
+            let _ = futex::wake(state, futex::Flags::PRIVATE, i32::MAX as u32);
         }
-    }
+    };
     while state.load(Acquire) != DONE {
         if state
             .compare_exchange(IDLE, RUNNING, Acquire, Relaxed)
             .is_ok()
         {
-            let mut leave = Leave(state, IDLE);
-            routine();
-            leave.1 = DONE;
-            drop(leave);
+            finally(leave, || {
+                routine();
+                next.set(DONE);
+            });
         } else {
             let _ = state.compare_exchange(RUNNING, AWAITED, Relaxed, Relaxed);
             let _ = futex::wait(state, futex::Flags::PRIVATE, AWAITED, None);

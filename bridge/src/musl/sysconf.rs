@@ -2,6 +2,8 @@
 
 use core::ffi::{CStr, c_char, c_int, c_long};
 
+use rustix::process::{Resource, getrlimit};
+
 use crate::errno::{errno, set_errno};
 use crate::export::KNOWN_GLIBC;
 
@@ -75,6 +77,51 @@ fn cache_fact(which: usize) -> Option<c_long> {
     }
 }
 
+/// glibc's answers, by the name's number, where musl has another or none. -1 is "no limit" or "not
+/// supported".
+fn constant(name: c_int) -> Option<c_long> {
+    const POSIX_VERSION: c_long = 200_809;
+    const INT_MAX: c_long = c_int::MAX as c_long;
+    Some(match name {
+        // Optional parts of POSIX and X/Open.
+        10 | 13 | 14 | 48 | 51 | 52 | 80 | 95 | 96 => POSIX_VERSION,
+        90 => 4,
+        98..=100 | 129..=131 => 1,
+        6 | 32 | 53..=59 | 61..=66 | 134..=136 | 140..=148 | 150..=152 => -1,
+        156 | 158 | 162 | 163 | 166 | 167 | 173 | 174 | 246 => -1,
+        // Limits of libc.
+        5 => 16,
+        25 => 20,
+        40 => 255,
+        42 => 32,
+        44 => 32767,
+        45 | 120 => 2048,
+        74 => super::keys::OWN_KEYS as c_long,
+        87 | 121..=124 => INT_MAX,
+        88 => 8192,
+        108 => 16,
+        119 => 4096,
+        180 => 64,
+        // The integer types.
+        101 => 8,
+        102 => c_char::MAX.into(),
+        103 => c_char::MIN.into(),
+        104 => INT_MAX,
+        105 => c_int::MIN.into(),
+        106 => 64,
+        107 => 32,
+        110 | 113 => i16::MAX.into(),
+        111 => i8::MAX.into(),
+        112 => i8::MIN.into(),
+        114 => i16::MIN.into(),
+        115 => u8::MAX.into(),
+        116 => u32::MAX.into(),
+        117 => -1,
+        118 => u16::MAX.into(),
+        _ => return None,
+    })
+}
+
 /// glibc's headers turn `SIGSTKSZ` and `PTHREAD_STACK_MIN` into calls of this, and callers size
 /// buffers by the others without expecting -1.
 unsafe extern "C" fn sysconf(name: c_int) -> c_long {
@@ -83,6 +130,7 @@ unsafe extern "C" fn sysconf(name: c_int) -> c_long {
     const MINSIGSTKSZ: c_int = 249;
     const SIGSTKSZ: c_int = 250;
     const AT_MINSIGSTKSZ: u64 = 51;
+    let limit = |resource| getrlimit(resource).current.map_or(-1, |it| it as c_long);
     let signal_frame = || (libc::getauxval(AT_MINSIGSTKSZ) as c_long).max(2048);
     match name {
         libc::_SC_GETPW_R_SIZE_MAX | libc::_SC_GETGR_R_SIZE_MAX => 1024,
@@ -95,7 +143,12 @@ unsafe extern "C" fn sysconf(name: c_int) -> c_long {
         FIRST_CACHE..=LAST_CACHE => cache_fact((name - FIRST_CACHE) as usize).unwrap_or(0),
         MINSIGSTKSZ => signal_frame(),
         SIGSTKSZ => signal_frame() * 4,
-        _ => libc::sysconf(name),
+        // Linux gives arguments a quarter of the stack, within bounds.
+        libc::_SC_ARG_MAX => {
+            (limit(Resource::Stack) as u64 / 4).clamp(128 << 10, 6 << 20) as c_long
+        }
+        libc::_SC_SIGQUEUE_MAX => limit(Resource::Sigpending),
+        _ => constant(name).unwrap_or_else(|| libc::sysconf(name)),
     }
 }
 

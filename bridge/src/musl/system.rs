@@ -6,10 +6,10 @@ use core::time::Duration;
 use std::time::Instant;
 
 exports! {
-    getopt select __cmsg_nxthdr __sched_cpualloc __sched_cpufree sigblock sigsetmask siggetmask
+    select __cmsg_nxthdr __sched_cpualloc __sched_cpufree sigblock sigsetmask siggetmask
     group_member timespec_getres sched_getparam sched_setparam sched_getscheduler sched_setscheduler
     close_range execveat getcpu pkey_alloc pkey_free pkey_mprotect renameat2 statx tgkill
-    sigaltstack;
+    sigaltstack epoll_create mremap clock_getcpuclockid;
     __libc_single_threaded __libc_stack_end
 }
 
@@ -34,6 +34,8 @@ system_calls! {
     sched_setscheduler = libc::SYS_sched_setscheduler,
     // musl refuses `SS_ONSTACK`, which Linux takes for no flag and callers pass by mistake.
     sigaltstack = libc::SYS_sigaltstack,
+    // musl ignores the size, and so accepts a bad one.
+    epoll_create = libc::SYS_epoll_create,
     close_range = libc::SYS_close_range,
     execveat = libc::SYS_execveat,
     getcpu = libc::SYS_getcpu,
@@ -45,22 +47,21 @@ system_calls! {
     tgkill = libc::SYS_tgkill,
 }
 
-/// glibc's finds options after operands too, which in musl only `getopt_long` does.
-unsafe extern "C" fn getopt(
-    count: c_int,
-    words: *const *mut c_char,
-    options: *const c_char,
-) -> c_int {
-    if !libc::getenv(c"POSIXLY_CORRECT".as_ptr()).is_null() {
-        return libc::getopt(count, words, options);
-    }
-    libc::getopt_long(
-        count,
-        words,
-        options,
-        core::ptr::null(),
-        core::ptr::null_mut(),
-    )
+/// musl passes the new address on only for `MREMAP_FIXED`.
+unsafe extern "C" fn mremap(
+    old: usize,
+    old_size: usize,
+    size: usize,
+    flags: c_int,
+    new: usize,
+) -> isize {
+    const KEEP_OLD: c_int = 4;
+    let new = if flags & (libc::MREMAP_FIXED | KEEP_OLD) == 0 {
+        0
+    } else {
+        new
+    };
+    libc::syscall(libc::SYS_mremap, old, old_size, size, flags as usize, new) as isize
 }
 
 /// Leaves the time that remains in `timeout`, as Linux does. musl hands the kernel a copy, so a
@@ -141,5 +142,16 @@ unsafe extern "C" fn timespec_getres(resolution: *mut libc::timespec, base: c_in
         base
     } else {
         0
+    }
+}
+
+/// musl 1.2.3 passes on the kernel's `EINVAL` for a process that does not exist.
+unsafe extern "C" fn clock_getcpuclockid(
+    process: libc::pid_t,
+    clock: *mut libc::clockid_t,
+) -> c_int {
+    match libc::clock_getcpuclockid(process, clock) {
+        libc::EINVAL => libc::ESRCH,
+        status => status,
     }
 }

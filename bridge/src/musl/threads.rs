@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use core::ffi::{c_int, c_void};
 use core::mem::zeroed;
 use core::ptr::null_mut;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use libc::{clockid_t, pthread_t, sigset_t, timespec};
 
@@ -15,7 +15,7 @@ use crate::errno::{errno, fail};
 
 exports! {
     pthread_create thrd_create pthread_detach thrd_detach pthread_join thrd_join pthread_tryjoin_np
-    pthread_timedjoin_np pthread_clockjoin_np
+    pthread_timedjoin_np pthread_clockjoin_np pthread_setconcurrency pthread_getconcurrency
 }
 
 type Start = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -40,7 +40,10 @@ unsafe extern "C-unwind" fn launch(launch: *mut c_void) -> *mut c_void {
     drop(super::lock(&gate));
     drop(gate);
     libc::pthread_sigmask(libc::SIG_SETMASK, &mask, null_mut());
-    start(argument)
+    let result = start(argument);
+    // It may have returned from between `pthread_cleanup_push` and its pop.
+    Thread::current().innermost_handler.set(null_mut());
+    result
 }
 
 /// Runs `create` on `cpus`. A thread inherits its creator's, so it never runs on another and a bad
@@ -121,7 +124,13 @@ unsafe extern "C" fn thrd_create(
 
 unsafe fn is_detached(thread: pthread_t) -> bool {
     const DETACHED: c_int = 3;
-    (*(thread as *const Thread)).join_state.load(Relaxed) == DETACHED
+    let (record, error) = (thread as *const Thread, errno());
+    // musl unmaps a detached thread as it ends, where glibc keeps it for the next.
+    let page = record.map_addr(|address| address & !4095).cast_mut().cast();
+    let is_gone = libc::mincore(page, 1, &mut 0) != 0 && errno() == libc::ENOMEM;
+    fail(error, is_gone)
+        || (*record).own != record.addr()
+        || (*record).join_state.load(Relaxed) == DETACHED
 }
 
 /// Threads often detach themselves whether or not their creator has, on which musl crashes.
@@ -186,4 +195,19 @@ unsafe extern "C-unwind" fn thrd_join(thread: pthread_t, result: Option<&mut c_i
         *result = word as c_int;
     }
     c11_result(status)
+}
+
+/// A hint that Linux has no use for.
+static CONCURRENCY: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn pthread_setconcurrency(level: c_int) -> c_int {
+    if level < 0 {
+        return libc::EINVAL;
+    }
+    CONCURRENCY.store(level, Relaxed);
+    0
+}
+
+extern "C" fn pthread_getconcurrency() -> c_int {
+    CONCURRENCY.load(Relaxed)
 }

@@ -1848,7 +1848,6 @@ table! {
         "__remainderl_finite" old("2.15") = "remainderl",
         "__res_dnok" old("2.2.5") = "res_dnok",
         "__res_hnok" old("2.2.5") = "res_hnok",
-        "__res_init" current("2.2.5") = "res_init",
         "__res_mailok" old("2.2.5") = "res_mailok",
         "__res_mkquery" old("2.2.5") = "res_mkquery",
         "__res_nmkquery" old("2.2.5") = "res_nmkquery",

@@ -14,12 +14,25 @@ use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 type Delete = unsafe extern "C-unwind" fn(c_uint) -> c_int;
 type Set = unsafe extern "C-unwind" fn(c_uint, *const c_void) -> c_int;
 
-unsafe extern "C" {
-    fn pthread_key_create(key: *mut c_uint, destructor: Option<Destructor>) -> c_int;
-    fn pthread_key_delete(key: c_uint) -> c_int;
-    fn pthread_getspecific(key: c_uint) -> *mut c_void;
-    fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
+mod libc {
+    use super::{Destructor, c_int, c_uint, c_void};
+
+    #[allow(dead_code, reason = "the bridge may stand in for some")]
+    unsafe extern "C" {
+        pub fn pthread_key_create(key: *mut c_uint, destructor: Option<Destructor>) -> c_int;
+        pub fn pthread_key_delete(key: c_uint) -> c_int;
+        pub fn pthread_getspecific(key: c_uint) -> *mut c_void;
+        pub fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
+    }
 }
+
+// On musl, code that was built for glibc has the bridge's keys. Its functions take musl's too.
+#[cfg(not(all(feature = "bridge", target_env = "musl", target_feature = "crt-static")))]
+use libc as for_glibc;
+#[cfg(all(feature = "bridge", target_env = "musl", target_feature = "crt-static"))]
+use sograft_bridge::keys as for_glibc;
+
+use for_glibc::{pthread_getspecific, pthread_key_delete, pthread_setspecific};
 
 pub struct Key {
     number: c_uint,
@@ -42,8 +55,8 @@ pub struct Watch {
 
 pub static KEYS: Mutex<Vec<Key>> = Mutex::new(Vec::new());
 
-/// By key. glibc has this many keys, and musl fewer.
-static WATCHES: [AtomicPtr<Watch>; 1024] = [const { AtomicPtr::new(core::ptr::null_mut()) }; 1024];
+/// By key. glibc has 1,024, and the bridge as many after musl's 128.
+static WATCHES: [AtomicPtr<Watch>; 1152] = [const { AtomicPtr::new(core::ptr::null_mut()) }; 1152];
 
 /// Unused watches, oldest first. An ending thread may have read a key's destructor just before the
 /// key was deleted, so a watch rests for this many other deletions before it serves again.
@@ -61,8 +74,10 @@ wrappers! {
 
 pub fn wrap(name: &[u8], importer: &Object, original: usize) -> Option<usize> {
     let (slot, target) = match name {
-        b"pthread_key_create" | b"__pthread_key_create" => (4, create as *const ()),
-        b"tss_create" => (5, create_c11 as _),
+        b"pthread_key_create" if importer.is_for_musl => (4, create::<true> as *const ()),
+        b"pthread_key_create" | b"__pthread_key_create" => (4, create::<false> as _),
+        b"tss_create" if importer.is_for_musl => (5, create_c11::<true> as _),
+        b"tss_create" => (5, create_c11::<false> as _),
         _ => return wrap_use(name, original),
     };
     // Where no more thunks can be made, its keys are its own business.
@@ -72,7 +87,7 @@ pub fn wrap(name: &[u8], importer: &Object, original: usize) -> Option<usize> {
     .ok()
 }
 
-unsafe extern "C" fn create_c11(
+unsafe extern "C" fn create_c11<const IS_FOR_MUSL: bool>(
     key: *mut c_uint,
     destructor: Option<Destructor>,
     _: usize,
@@ -80,14 +95,14 @@ unsafe extern "C" fn create_c11(
 ) -> c_int {
     const THRD_ERROR: c_int = 2;
     // SAFETY: `tss_create`'s contract is the same.
-    if unsafe { create(key, destructor, 0, maker) } == 0 {
+    if unsafe { create::<IS_FOR_MUSL>(key, destructor, 0, maker) } == 0 {
         0
     } else {
         THRD_ERROR
     }
 }
 
-unsafe extern "C" fn create(
+unsafe extern "C" fn create<const IS_FOR_MUSL: bool>(
     key: *mut c_uint,
     destructor: Option<Destructor>,
     _: usize,
@@ -99,7 +114,11 @@ unsafe extern "C" fn create(
     let status = unsafe {
         let thunk =
             watch.map(|it| core::mem::transmute::<usize, Destructor>(it.thunk.load(SeqCst)));
-        pthread_key_create(&mut number, thunk.or(destructor))
+        if IS_FOR_MUSL {
+            libc::pthread_key_create(&mut number, thunk.or(destructor))
+        } else {
+            for_glibc::pthread_key_create(&mut number, thunk.or(destructor))
+        }
     };
     if status != 0 {
         watch.inspect(|watch| watch.retire());

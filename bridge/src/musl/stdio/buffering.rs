@@ -1,6 +1,7 @@
 //! A stream's buffer and position.
 
 use core::ffi::c_int;
+use core::sync::atomic::Ordering::Relaxed;
 
 use libc::{_IOFBF, _IOLBF, _IONBF, EOF};
 
@@ -10,10 +11,11 @@ use super::stream::{
 };
 use crate::errno::fail;
 use crate::musl::cancel::finally;
+use crate::musl::thread::Thread;
 
 exports! {
     fflush fflush_unlocked _flushlbf setvbuf setbuf setbuffer setlinebuf fseek fseeko fsetpos
-    rewind __fsetlocking __fbufsize
+    rewind __fsetlocking __fbufsize funlockfile
 }
 
 /// Calls `visit` with each open stream.
@@ -29,6 +31,24 @@ pub(super) unsafe fn for_each_stream(mut visit: impl FnMut(&Stream)) {
     [Stream::errors(), Stream::output(), Stream::input()]
         .into_iter()
         .for_each(visit);
+}
+
+/// In the child of a `fork`, whose other threads are gone and whose own has another id.
+pub(crate) unsafe fn release_locks() {
+    for_each_stream(|stream| {
+        if stream.lock.load(Relaxed) > 0 {
+            stream.lock.store(0, Relaxed);
+            stream.lock_count.set(0);
+        }
+    });
+    Thread::current().locked_streams.set(0);
+}
+
+/// A `fork` may have released the lock already.
+unsafe extern "C" fn funlockfile(stream: &Stream) {
+    if stream.lock_count.get() > 0 {
+        crate::musl::c::funlockfile(stream.as_c());
+    }
 }
 
 /// Flushes the chosen streams that have output, without waiting for one that a thread is reading.
@@ -54,6 +74,7 @@ unsafe extern "C-unwind" fn fflush_unlocked(stream: Option<&Stream>) -> c_int {
     let Some(stream) = stream else {
         return flush_all(|_| true);
     };
+    super::memory::show(stream);
     stream.give_back_unread();
     if stream.send_all() { 0 } else { EOF }
 }

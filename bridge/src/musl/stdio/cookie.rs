@@ -47,7 +47,7 @@ pub(super) trait Device: Sized {
 /// The size of glibc's buffer for such a stream.
 pub(super) const BUFFER_SIZE: usize = 8192;
 
-unsafe fn device<'a, D>(stream: &Stream) -> &'a mut D {
+pub(super) unsafe fn device<'a, D>(stream: &Stream) -> &'a mut D {
     // SAFETY: `Device::open` put it there along with the functions that call this.
     &mut *stream.cookie.get().cast()
 }

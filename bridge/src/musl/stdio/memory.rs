@@ -4,9 +4,9 @@ use core::ffi::{c_char, c_int};
 
 use libc::{EINVAL, O_APPEND, O_CREAT, O_RDWR};
 
-use super::cookie::{BUFFER_SIZE, Device};
+use super::cookie::{BUFFER_SIZE, Device, device};
 use super::open::Mode;
-use super::stream::{NO_READS, Orientation, Stream, UNENCODED};
+use super::stream::{GROWS, NO_READS, Orientation, Stream};
 use crate::c_text::bytes;
 use crate::errno::fail;
 
@@ -97,7 +97,7 @@ unsafe extern "C" fn fmemopen(
         _ if appends => libc::strnlen(memory.cast(), size),
         _ => 0,
     };
-    if len == 0 && size != 0 && mode.flags & O_RDWR != 0 {
+    if !is_owned && mode.flags & (O_RDWR | libc::O_TRUNC) == O_RDWR | libc::O_TRUNC {
         *memory = 0;
     }
     let position = if appends { len } else { 0 };
@@ -124,10 +124,11 @@ struct Growing<const UNIT: usize> {
     position: usize,
     shown_memory: *mut *mut u8,
     shown_size: *mut usize,
+    is_shown: bool,
 }
 
 impl<const UNIT: usize> Growing<UNIT> {
-    /// Moves to `position`, with room for a terminator there, and tells the caller.
+    /// Moves to `position`, with room for a terminator there.
     unsafe fn advance(&mut self, position: usize) -> Option<()> {
         if position >= self.capacity {
             let capacity = (position + 1).max(self.capacity * 2).max(64);
@@ -139,8 +140,16 @@ impl<const UNIT: usize> Growing<UNIT> {
         }
         self.position = position;
         self.len = self.len.max(position);
-        (*self.shown_memory, *self.shown_size) = (self.memory, position);
+        // What the caller has been shown must not be left dangling.
+        if self.is_shown {
+            self.show();
+        }
         Some(())
+    }
+
+    unsafe fn show(&mut self) {
+        (*self.shown_memory, *self.shown_size) = (self.memory, self.position);
+        self.is_shown = true;
     }
 
     /// The stream has no buffer, so its position needs no correction and counts units.
@@ -152,11 +161,13 @@ impl<const UNIT: usize> Growing<UNIT> {
             position: 0,
             shown_memory: memory,
             shown_size: size,
+            is_shown: false,
         };
         device.advance(0)?;
-        let stream = device.open(NO_READS | UNENCODED, 0);
+        let block = device.memory;
+        let stream = device.open(NO_READS | GROWS, 0);
         if stream.is_none() {
-            libc::free(memory.replace(core::ptr::null_mut()).cast());
+            libc::free(block.cast());
         }
         stream
     }
@@ -187,8 +198,17 @@ impl<const UNIT: usize> Device for Growing<UNIT> {
 
     unsafe fn close(&mut self) -> c_int {
         self.memory.add(self.position * UNIT).write_bytes(0, UNIT);
-        (*self.shown_memory, *self.shown_size) = (self.memory, self.position);
+        self.show();
         0
+    }
+}
+
+/// Tells the owner of a growing stream where its text is, as a flush does.
+pub(super) unsafe fn show(stream: &Stream) {
+    match stream.orientation.get() {
+        _ if !stream.has(GROWS) => {}
+        ..=0 => device::<Growing<1>>(stream).show(),
+        _ => device::<Growing<4>>(stream).show(),
     }
 }
 

@@ -14,5 +14,6 @@ pub(super) mod open;
 mod stream;
 pub(super) mod wide;
 
+pub(super) use buffering::release_locks;
 pub(super) use exit::prepare;
 pub(super) use stream::{Orientation, Stream};

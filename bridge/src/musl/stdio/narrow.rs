@@ -11,7 +11,7 @@ use crate::errno::{errno, fail};
 
 exports! {
     fgetc getc getchar fgetc_unlocked getc_unlocked getchar_unlocked __uflow __underflow ungetc
-    fgets fgets_unlocked fread fread_unlocked getdelim __getdelim getline getw _IO_getc
+    fgets fgets_unlocked fread fread_unlocked getdelim __getdelim getline gets getw _IO_getc
     fputc putc putchar fputc_unlocked putc_unlocked putchar_unlocked __overflow _IO_putc
     fputs fputs_unlocked puts fwrite fwrite_unlocked putw
 }
@@ -132,6 +132,14 @@ pub(crate) unsafe extern "C-unwind" fn fgets_unlocked(
     })
 }
 
+unsafe extern "C-unwind" fn gets(to: *mut c_char) -> *mut c_char {
+    let line = fgets(to, c_int::MAX, Stream::input());
+    if !line.is_null() && bytes(line).ends_with(b"\n") {
+        *line.add(bytes(line).len() - 1) = 0;
+    }
+    line
+}
+
 unsafe extern "C-unwind" fn getdelim(
     line: Option<&mut *mut u8>,
     size: Option<&mut usize>,
@@ -210,8 +218,13 @@ unsafe extern "C-unwind" fn getw(stream: &Stream) -> c_int {
 }
 
 unsafe extern "C-unwind" fn fputc_unlocked(byte: c_int, stream: &Stream) -> c_int {
-    stream.orient(Orientation::Narrow);
-    stream.put_byte(byte as u8)
+    if stream.orient(Orientation::Narrow) {
+        stream.put_byte(byte as u8)
+    } else if stream.put_wide(&[(byte as u8).into()]) {
+        byte & 0xff
+    } else {
+        EOF
+    }
 }
 
 unsafe extern "C-unwind" fn __overflow(stream: &Stream, byte: c_int) -> c_int {

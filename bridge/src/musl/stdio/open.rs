@@ -7,7 +7,7 @@ use libc::{EINVAL, EOF, O_APPEND, O_CREAT, O_RDONLY, O_RDWR, O_WRONLY};
 
 use super::device::{__stdio_close, __stdio_seek, BUFFER_SIZE};
 use super::stream::{
-    APPENDS, CALLER_LOCKS, NO_READS, NO_WRITES, Orientation, PUSHBACK, STANDARD, Stream,
+    APPENDS, CALLER_LOCKS, GROWS, NO_READS, NO_WRITES, Orientation, PUSHBACK, STANDARD, Stream,
 };
 use crate::c_text::bytes;
 use crate::errno::{errno, fail, set_errno};
@@ -186,6 +186,10 @@ unsafe extern "C-unwind" fn freopen(
         super::device::adopt(stream);
         fail(error, Some(stream))
     };
+    if stream.has(GROWS) {
+        super::memory::show(stream);
+        return None;
+    }
     stream.locked(|| {
         stream.send_all();
         stream.give_back_unread();

@@ -70,8 +70,8 @@ pub(super) const APPENDS: c_uint = 0x80;
 // The bridge's own.
 pub(super) const CALLER_LOCKS: c_uint = 1 << 16;
 pub(super) const ADOPTED: c_uint = 1 << 17;
-/// Wide characters are stored as they are, in four bytes.
-pub(super) const UNENCODED: c_uint = 1 << 18;
+/// It is from `open_memstream`, or from its wide twin, which stores characters as they are.
+pub(super) const GROWS: c_uint = 1 << 18;
 
 /// The room that musl keeps before every buffer, for `ungetc`.
 pub(super) const PUSHBACK: usize = 8;

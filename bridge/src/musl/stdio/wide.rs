@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use core::ptr::null_mut;
 
 use super::narrow::{whole_line, with_lock};
-use super::stream::{AT_END, Orientation, Stream, UNENCODED};
+use super::stream::{AT_END, GROWS, Orientation, Stream};
 use crate::c_text::wide;
 
 exports! {
@@ -24,7 +24,7 @@ impl Stream {
 
     /// What the encoding lacks becomes a question mark, as in glibc.
     unsafe fn encode<'a>(&self, unit: u32, room: &'a mut [u8; 4]) -> &'a [u8] {
-        if self.has(UNENCODED) {
+        if self.has(GROWS) {
             *room = unit.to_ne_bytes();
             return room;
         }

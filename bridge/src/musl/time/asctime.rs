@@ -13,6 +13,9 @@ unsafe fn print(time: Option<&tm>, to: *mut c_char, size: usize) -> *mut c_char 
     let Some(time) = time else {
         return fail(libc::EINVAL, null_mut());
     };
+    let Some(year) = time.tm_year.checked_add(1900) else {
+        return fail(libc::EOVERFLOW, null_mut());
+    };
     let name = |first: libc::nl_item, count: c_int, index: c_int| match (0..count).contains(&index)
     {
         true => libc::nl_langinfo(first + index).cast_const(),
@@ -21,14 +24,14 @@ unsafe fn print(time: Option<&tm>, to: *mut c_char, size: usize) -> *mut c_char 
     let len = libc::snprintf(
         to,
         size,
-        c"%.3s %.3s%3d %.2d:%.2d:%.2d %ld\n".as_ptr(),
+        c"%.3s %.3s%3d %.2d:%.2d:%.2d %d\n".as_ptr(),
         name(libc::ABDAY_1, 7, time.tm_wday),
         name(libc::ABMON_1, 12, time.tm_mon),
         time.tm_mday,
         time.tm_hour,
         time.tm_min,
         time.tm_sec,
-        i64::from(time.tm_year) + 1900,
+        year,
     );
     if (len as usize) < size {
         to

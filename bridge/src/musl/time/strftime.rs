@@ -90,8 +90,9 @@ unsafe fn value(letter: u8, time: &tm) -> Option<Value<'_>> {
             Value::Text(bytes(time.tm_zone))
         }
         b'z' | b'Z' if time.tm_isdst < 0 => Value::Text(b""),
+        b'Z' if time.tm_isdst > 1 => Value::Text(b"?"),
         b'Z' => Value::Text(bytes(zone_name(time.tm_isdst != 0))),
-        b'z' => Value::Offset(time.tm_gmtoff),
+        b'z' => Value::Offset((time.tm_gmtoff as i32).into()),
         _ => return None,
     })
 }

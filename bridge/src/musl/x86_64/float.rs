@@ -8,6 +8,7 @@ use core::arch::{asm, naked_asm};
 use core::ffi::{c_char, c_int};
 
 use super::float128::{self, INFINITY as INFINITY_128};
+use super::unit::Unit;
 use crate::c_text::bytes;
 use crate::errno::{errno, set_errno};
 
@@ -107,39 +108,56 @@ unsafe extern "C" fn cpowl() {
     )
 }
 
-/// musl's function less its `EINVAL`, as in `numbers.rs`. Rust cannot hold the result.
+/// Corrects musl's result, and its `errno`, as `numbers.rs` does for the other types.
+unsafe extern "C" fn finish_parsing<U: Unit>(text: *const U, value: &mut LongDouble, error: c_int) {
+    if errno() == libc::EINVAL {
+        set_errno(error);
+    }
+    if value.is_nan() {
+        let (is_negative, payload) = super::numbers::nan_details(text);
+        value.significand |= payload << 2 >> 2;
+        value.sign_and_exponent = 0x7fff | u16::from(is_negative) << 15;
+    }
+}
+
+/// Rust cannot hold the result.
 macro_rules! parsers {
-    ($($name:ident)*) => {$(
+    ($($name:ident($unit:ty))*) => {$(
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             naked_asm!(
-                // The arguments, and later the result, at 0; the earlier `errno` at 16.
-                "sub rsp, 24",
-                "mov [rsp], rdi",
-                "mov [rsp + 8], rsi",
+                // The end's place and later the result at 0, the text at 16, `errno` at 24.
+                "sub rsp, 40",
+                "mov [rsp], rsi",
+                "mov [rsp + 16], rdi",
                 "call __errno_location",
                 "mov eax, [rax]",
-                "mov [rsp + 16], eax",
-                "mov rdi, [rsp]",
-                "mov rsi, [rsp + 8]",
+                "mov [rsp + 24], eax",
+                "mov rdi, [rsp + 16]",
+                "mov rsi, [rsp]",
                 concat!("call ", stringify!($name)),
                 "fstp tbyte ptr [rsp]",
-                "call __errno_location",
-                "cmp dword ptr [rax], {invalid}",
-                "jne 2f",
-                "mov ecx, [rsp + 16]",
-                "mov [rax], ecx",
-                "2:",
+                "mov rdi, [rsp + 16]",
+                "mov rsi, rsp",
+                "mov edx, [rsp + 24]",
+                "call {finish}",
                 "fld tbyte ptr [rsp]",
-                "add rsp, 24",
+                "add rsp, 40",
                 "ret",
-                invalid = const libc::EINVAL,
+                finish = sym finish_parsing::<$unit>,
             )
         }
     )*};
 }
 
-parsers!(strtold wcstold);
+parsers!(strtold(u8) wcstold(u32));
+
+/// Stores the result of `strtold`.
+#[unsafe(naked)]
+pub(super) unsafe extern "C" fn parse_long_double(text: *const u8, to: *mut u8) {
+    naked_asm!("push rsi", "xor esi, esi", "call {}", "pop rsi", "fstp tbyte ptr [rsi]", "ret", sym strtold)
+}
+
 use {strtold as strtold_l, strtold as __strtold_l};
 
 unsafe extern "C" fn strtof128(text: *const c_char, end: *mut *mut c_char) -> __m128i {

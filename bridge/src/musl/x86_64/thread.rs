@@ -2,14 +2,14 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
-use core::sync::atomic::{AtomicI32, AtomicU8};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
 
 use super::cancel::Handler;
 
-/// The start of `struct pthread`.
+/// `struct pthread`.
 #[repr(C)]
 pub(super) struct Thread {
-    _own: usize,
+    pub(super) own: usize,
     _vector: usize,
     _ring: [usize; 2],
     /// Unused on this CPU, and the same in every thread.
@@ -21,12 +21,19 @@ pub(super) struct Thread {
     pub(super) is_cancelled: AtomicI32,
     pub(super) cancel_state: AtomicU8,
     pub(super) cancel_type: AtomicU8,
+    _flags: Cell<u8>,
+    /// In padding: whether loaded code has disabled cancellation. musl's own changes of the state
+    /// are not ordered with a request, so they cannot tell a canceller to send no signal.
+    pub(super) wants_no_signal: AtomicBool,
     _mapping: [usize; 2],
     /// Zero for the main thread.
     pub(super) stack_top: usize,
     _stack: [usize; 2],
     _result: Cell<usize>,
     pub(super) innermost_handler: Cell<*mut Handler>,
+    _others: Cell<[usize; 8]>,
+    /// The list of the streams that `flockfile` has locked.
+    pub(super) locked_streams: Cell<usize>,
 }
 
 impl Thread {
