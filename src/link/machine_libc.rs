@@ -2,7 +2,7 @@
 //!
 //! Its files are only read. A second libc cannot run in the process.
 
-use super::Object;
+use super::{Config, Object};
 use crate::elf::{Purpose, Query, Symbols};
 use crate::host;
 use crate::image::{Image, Parsed, Use};
@@ -48,6 +48,19 @@ impl Exports {
 #[derive(Default)]
 pub struct MachineLibc(OnceCell<Vec<Exports>>);
 
+impl Config {
+    /// Whether a static host may map the machine's glibc unasked. Supplied memory means no `mmap`,
+    /// and a search with no directories is how a confined program keeps off the file system.
+    pub fn may_read_machine(&self) -> bool {
+        let searches_nowhere = self.search.only_directories && self.search.directories.is_empty();
+        self.memory.is_none() && !searches_nowhere
+    }
+}
+
+fn is_consulted_for(importer: &Object) -> bool {
+    host::HAS_BRIDGE && !importer.is_for_musl && importer.config.may_read_machine()
+}
+
 impl MachineLibc {
     fn parts(&self, importer: &Object) -> &[Exports] {
         self.0.get_or_init(|| {
@@ -64,9 +77,8 @@ impl MachineLibc {
     /// glibc's private ones is a part of glibc, and certain to call them.
     pub fn has_function(&self, importer: &Object, query: &Query<'_>) -> bool {
         let is_public = query.version.is_none_or(|it| it.starts_with(b"GLIBC_2"));
-        host::HAS_BRIDGE
+        is_consulted_for(importer)
             && is_public
-            && !importer.is_for_musl
             && (self.parts(importer).iter())
                 .find_map(|part| part.symbols.find(query))
                 .is_some_and(|symbol| matches!(symbol.kind(), STT_FUNC | STT_GNU_IFUNC))
@@ -74,7 +86,7 @@ impl MachineLibc {
 
     /// Why an import was not bound, if it is one of glibc's.
     pub fn explain(&self, importer: &Object, query: &Query<'_>) -> Option<&'static str> {
-        if !host::HAS_BRIDGE || importer.is_for_musl {
+        if !is_consulted_for(importer) {
             return None;
         }
         let parts = self.parts(importer);
@@ -90,7 +102,7 @@ impl MachineLibc {
         }
         let version = query.version.filter(|it| it.starts_with(b"GLIBC_"))?;
         Some(if parts.is_empty() {
-            "this program's libc bridge lacks the GLIBC_ ones, and this machine has no glibc"
+            "this program's libc bridge lacks the GLIBC_ ones, and finds no glibc on this machine"
         } else if parts.iter().any(|part| part.symbols.offers(version)) {
             "neither this program's libc bridge nor this machine's glibc has the GLIBC_ ones"
         } else {

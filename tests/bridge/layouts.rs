@@ -175,7 +175,7 @@ fn the_bridge_alone_serves_a_machine_without_glibc(host: Host) {
     importer(&root.0, &["svc_run"], &flags);
     let error = root.run("/host", "/importer.so", &[]).exited_with(1).stderr;
     assert!(
-        error.contains("svc_run") && error.contains("has no glibc"),
+        error.contains("svc_run") && error.contains("finds no glibc"),
         "{error}"
     );
 }

@@ -26,8 +26,7 @@ impl Mapper<'_> {
         if soname != host::LIBM {
             return Some(bridge);
         }
-        // Neither of these may map a file.
-        let must_not_map = self.request.mode.no_load || self.request.config.memory.is_some();
+        let must_not_map = self.request.mode.no_load || !self.request.config.may_read_machine();
         self.known(key()).or_else(|| {
             if must_not_map {
                 return Some(bridge);
