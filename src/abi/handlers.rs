@@ -67,7 +67,7 @@ pub fn function(name: &[u8]) -> Option<usize> {
         b"atexit" => plain_at_exit as _,
         b"__cxa_at_quick_exit" | b"at_quick_exit" => at_quick_exit as _,
         b"__register_atfork" | b"pthread_atfork" => at_fork as _,
-        #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+        #[cfg(all(feature = "bridge", target_env = "musl", target_feature = "crt-static"))]
         b"on_exit" => on_exit as _,
         b"__cxa_finalize" => finalise_owner as _,
         _ => return None,
@@ -103,7 +103,7 @@ extern "C" fn plain_at_exit(function: Option<Destructor>) -> c_int {
 }
 
 /// Its handler is told the status as well.
-#[cfg(all(feature = "bridge", target_feature = "crt-static"))]
+#[cfg(all(feature = "bridge", target_env = "musl", target_feature = "crt-static"))]
 extern "C" fn on_exit(function: unsafe extern "C" fn(c_int, usize), argument: usize) -> c_int {
     type Call = (unsafe extern "C" fn(c_int, usize), usize);
     unsafe extern "C" fn run(call: *mut c_void) {

@@ -10,8 +10,14 @@ mod dlfcn;
 mod dlinfo;
 #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
 mod glibc_modules;
-#[cfg(any(not(feature = "std"), target_env = "musl"))]
 mod handlers;
+#[cfg_attr(
+    not(all(feature = "std", not(target_feature = "crt-static"))),
+    path = "no_host_hooks.rs"
+)]
+mod host_hooks;
+#[cfg(feature = "std")]
+mod inner_copies;
 mod phdr;
 #[cfg(feature = "std")]
 mod process;
@@ -23,7 +29,7 @@ mod ties;
 use crate::error::{Result, Text};
 use crate::link::{Id, Object, Services};
 use crate::os;
-use crate::{arch, tls};
+use crate::{arch, host, tls};
 use core::ffi::{CStr, c_char};
 
 #[cfg(feature = "dlfcn")]
@@ -47,12 +53,13 @@ static SERVICES: Services = Services {
             .thunks
             .create(missing as *const () as usize, name.as_ptr() as usize)
     },
-    host_import,
+    host_import: host_hooks::import,
     ties: ties::of,
     finalising: ties::end_thread_for,
     finalised: |object| {
-        #[cfg(any(not(feature = "std"), target_env = "musl"))]
-        handlers::finalise(object);
+        if host::cannot_forget_handlers() {
+            handlers::finalise(object);
+        }
         // Its destructors may have used its thread-local objects again.
         ties::end_thread_for(object);
     },
@@ -68,10 +75,15 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
             .get_or_create(slot, target as usize, importer.id.0)
             .map(Some)
     };
+    let wrapped = || host_hooks::through_wrapper(name, importer, original);
     let function = match name {
-        b"dlopen" => return thunk(0, dlfcn::open as _),
+        b"dlopen" => {
+            return wrapped().map_or_else(|| thunk(0, dlfcn::open as _), |it| thunk(7, it));
+        }
         b"dlmopen" => return thunk(1, dlfcn::open_in as _),
-        b"dlsym" => return thunk(2, dlfcn::symbol as _),
+        b"dlsym" => {
+            return wrapped().map_or_else(|| thunk(2, dlfcn::symbol as _), |it| thunk(8, it));
+        }
         b"dlvsym" => return thunk(3, dlfcn::versioned_symbol as _),
         b"dlclose" => dlfcn::close as *const (),
         b"dlerror" => dlfcn::error as _,
@@ -85,38 +97,23 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         #[cfg(feature = "std")]
         b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
         #[cfg(all(feature = "std", target_feature = "crt-static"))]
-        b"_r_debug" => crate::host::debug_record_symbol() as _,
+        b"_r_debug" => host::debug_record_symbol() as _,
         // As in glibc, code in another namespace is never told that the process has one thread.
         b"__libc_single_threaded" if importer.space().is_isolated() && original.is_some() => {
             static NEVER: bool = false;
             (&raw const NEVER).cast()
         }
+        #[cfg(feature = "std")]
+        host::outer::OUTER_SYMBOL => (&raw const inner_copies::TABLE).cast(),
         b"__tls_get_addr" => tls::get_addr_function()? as _,
         b"__cxa_thread_atexit_impl" => ties::thread_locals::register as _,
         _ => {
             let wrapper = original.and_then(|original| ties::wrap(name, importer, original));
-            #[cfg(any(not(feature = "std"), target_env = "musl"))]
-            let wrapper = handlers::function(name).or(wrapper);
-            return Ok(wrapper);
+            let handler = host::cannot_forget_handlers().then(|| handlers::function(name));
+            return Ok(handler.flatten().or(wrapper));
         }
     };
     Ok(Some(function as usize))
-}
-
-/// Our replacement for an import of one of a dynamic host's own modules.
-fn host_import(name: &[u8], module: &Object, current: usize) -> Option<usize> {
-    let holds = |address| module.image.range().contains(&address);
-    match name {
-        b"_dl_find_object" => Some(phdr::find_object as *const () as usize),
-        // In the module that we are a part of, it is also the one that we call.
-        b"dl_iterate_phdr" => Some(phdr::iterate as *const () as usize)
-            .filter(|&ours| module.symbols.defines_unwinder() && !holds(ours)),
-        // A slot that has yet to be bound leads into the module, and would be overwritten.
-        b"pthread_create" if module.is_program() && !holds(current) => {
-            ties::wrap_programs_create(name, current)
-        }
-        _ => None,
-    }
 }
 
 extern "C" fn bind_slot(object: usize, index: usize) -> usize {

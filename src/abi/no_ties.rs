@@ -6,10 +6,6 @@ pub fn wrap(_name: &[u8], _importer: &Object, _original: usize) -> Option<usize>
     None
 }
 
-pub fn wrap_programs_create(_name: &[u8], _original: usize) -> Option<usize> {
-    None
-}
-
 pub fn of(_object: &Object, _is_finalised: bool, _was_opened: bool) -> Ties {
     Ties::default()
 }

@@ -1,9 +1,10 @@
-//! `dl_iterate_phdr` and `_dl_find_object`, by which unwinders find each module's segments.
+//! `dl_iterate_phdr` and `_dl_find_object`, by which unwinders and tools find each module's segments.
 
 use crate::host::{self, FoundObject, PhdrInfo};
-use crate::link::{DIRECTORY, Id, Object, Visit};
+use crate::link::Object;
 use crate::loader;
 use crate::os::PatientLock;
+use crate::runtime::{copies, listing};
 use core::ffi::{c_int, c_void};
 use core::time::Duration;
 
@@ -21,7 +22,15 @@ pub static WALK: PatientLock = PatientLock::new();
 /// which this walk's signal handler has interrupted holds.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// The host's modules, then ours. It does not touch the heap.
+/// Whose `__tls_get_addr` the caller would pass a module's TLS id to.
+#[derive(Clone, Copy, PartialEq)]
+enum TlsIds {
+    Ours,
+    #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+    TheSystems,
+}
+
+/// The host's modules, then ours, then those of other copies of sograft. It does not touch the heap.
 // A static libc's own is weak, so the program's calls come here and its backtraces name our frames.
 #[cfg_attr(
     all(feature = "std", target_feature = "crt-static"),
@@ -30,37 +39,39 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub unsafe extern "C-unwind" fn iterate(callback: Callback, data: *mut c_void) -> c_int {
     // SAFETY: `dl_iterate_phdr`'s contract.
     let call = |info: &PhdrInfo| unsafe { callback(info, size_of::<PhdrInfo>(), data) };
-    let _walk = WALK.lock(PATIENCE);
-    visit_modules(&call)
+    visit_modules(&call, TlsIds::Ours)
 }
 
-fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int) -> c_int {
-    let (adds, subs) = DIRECTORY.read(|directory| directory.changes);
-    let mut totals = (adds, subs);
-    let mut status = host::iterate(&mut |info| {
-        totals = (info.adds + adds, info.subs + subs);
+/// The same for one of ld.so's modules.
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+pub unsafe extern "C-unwind" fn iterate_for_host(callback: Callback, data: *mut c_void) -> c_int {
+    // SAFETY: `dl_iterate_phdr`'s contract.
+    let call = |info: &PhdrInfo| unsafe { callback(info, size_of::<PhdrInfo>(), data) };
+    visit_modules(&call, TlsIds::TheSystems)
+}
+
+fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int, ids: TlsIds) -> c_int {
+    let _walk = WALK.lock(PATIENCE);
+    let changes = copies::changes();
+    let mut totals = changes;
+    // An id that the caller's loader did not give out would crash it, so that is left out.
+    let offer = |info: &PhdrInfo, [adds, subs]: [u64; 2], has_tls_id: bool| {
         call(&PhdrInfo {
-            adds: totals.0,
-            subs: totals.1,
+            adds,
+            subs,
+            tls_module: if has_tls_id { info.tls_module } else { 0 },
             ..*info
         })
+    };
+    let mut status = host::iterate(&mut |info| {
+        totals = [info.adds + changes[0], info.subs + changes[1]];
+        offer(info, totals, true)
     });
-    let mut last = Id(0);
-    while status == 0
-        && let Some(object) =
-            DIRECTORY.read(|directory| directory.mapped_after(last).map(Visit::new))
-    {
-        last = object.id;
-        status = call(&PhdrInfo {
-            bias: object.image.bias,
-            path: object.path.as_ptr(),
-            headers: object.image.headers.address as *const _,
-            header_count: object.image.headers.count as u16,
-            adds: totals.0,
-            subs: totals.1,
-            tls_module: object.tls_module(),
-            tls_data: tls_block(&object),
-        });
+    if status == 0 {
+        status = listing::walk(&mut |info| offer(info, totals, ids == TlsIds::Ours));
+    }
+    if status == 0 {
+        status = copies::walk_others(&mut |info| offer(info, totals, false));
     }
     status
 }
@@ -75,23 +86,9 @@ pub fn tls_block(object: &Object) -> usize {
 }
 
 pub unsafe extern "C" fn find_object(address: usize, result: *mut FoundObject) -> c_int {
-    let known = DIRECTORY.read(|directory| {
-        let object = directory.by_address(address)?;
-        let (image, range) = (&object.image, object.image.range());
-        let eh_frame_header = image
-            .layout
-            .eh_frame_header
-            .map_or(0, |header| image.address(header.start));
-        Some(FoundObject {
-            flags: 0,
-            start: range.start,
-            end: range.end,
-            link_map: object.handle(),
-            eh_frame_header,
-        })
-    });
-    known
+    listing::find(address)
         .or_else(|| host::find_object(address)?)
+        .or_else(|| copies::find_in_others(address))
         .map_or(-1, |found| {
             // From glibc 2.42 on, a flag announces a further field, which is not copied.
             // SAFETY: `_dl_find_object`'s contract.

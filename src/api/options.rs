@@ -158,7 +158,7 @@ impl Options {
         self.configure(|config| config.search.only_directories = only)
     }
 
-    /// Ignores `LD_LIBRARY_PATH`.
+    /// Ignores `LD_LIBRARY_PATH`, `SOGRAFT_DEBUG_DIR` and `SOGRAFT_SHOW_TO_HOST`.
     pub fn ignore_environment(self, ignore: bool) -> Self {
         self.configure(|config| config.search.ignore_environment = ignore)
     }
@@ -224,6 +224,25 @@ impl Options {
     /// Refuses a library that asks for an executable stack.
     pub fn refuse_executable_stack(self, refuse: bool) -> Self {
         self.configure(|config| config.refuse_executable_stack = refuse)
+    }
+
+    /// Makes `dl_iterate_phdr` list sograft's libraries to every module of a dynamic host, from this
+    /// open on and for good. Crash reporters and garbage collectors find modules that way.
+    ///
+    /// Without it, only unwinders, sanitizers, heap profilers and the module that holds sograft see
+    /// them. `SOGRAFT_SHOW_TO_HOST=1` in the environment has the same effect.
+    pub fn show_to_host(self, show: bool) -> Self {
+        self.configure(|config| config.show_to_host = show)
+    }
+
+    /// Saves each library that has no path of its own in `directory`, so that debuggers, profilers
+    /// and backtraces can name its functions. [`Library::path`] then gives the saved file, which
+    /// nothing removes.
+    ///
+    /// `SOGRAFT_DEBUG_DIR` in the environment has the same effect.
+    #[cfg(feature = "std")]
+    pub fn debug_dir(self, directory: impl Name) -> Self {
+        self.configure(|config| config.debug_directory = Some(directory.as_name().to_vec()))
     }
 
     /// Copies libraries into `memory`, in place of mapping them.

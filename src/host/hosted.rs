@@ -43,6 +43,7 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
     } else {
         (count, values)
     };
+    super::tool_settings::record();
     const AT_BASE: c_ulong = 7;
     let launch = Launch::read(getauxval(AT_BASE) as usize);
     START.set_with(|| {
@@ -156,4 +157,10 @@ impl ThreadKey {
         // SAFETY: the key is never deleted, and its destructor ignores the value.
         unsafe { pthread_setspecific(self.0, core::ptr::dangling()) };
     }
+}
+
+/// musl has no `__cxa_finalize` that works, so the loader keeps exit and fork handlers itself.
+#[inline]
+pub fn cannot_forget_handlers() -> bool {
+    super::libc() == super::outer::Libc::StaticMusl
 }

@@ -24,14 +24,19 @@ mod no_libc;
 #[cfg(any(not(feature = "std"), target_feature = "crt-static"))]
 mod no_loader;
 #[cfg(feature = "std")]
+pub mod outer;
+#[cfg(feature = "std")]
 mod stack;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
-#[cfg(all(
-    feature = "std",
-    any(target_env = "musl", not(target_feature = "crt-static"))
-))]
+#[cfg(feature = "std")]
+#[cfg_attr(
+    all(target_env = "gnu", target_feature = "crt-static"),
+    allow(dead_code)
+)]
 mod thread_destructors;
+#[cfg(feature = "std")]
+mod tool_settings;
 
 #[cfg(not(target_os = "linux"))]
 pub use bare_metal::*;
@@ -54,7 +59,9 @@ pub use stack::{enter_stack, stack_left};
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 pub use static_glibc::*;
 #[cfg(all(feature = "std", target_env = "musl"))]
-pub use {musl::*, musl_debugger::*, thread_destructors::*};
+pub use {musl::*, musl_debugger::*, thread_destructors::at_thread_exit};
+#[cfg(feature = "std")]
+pub use {thread_destructors::run_thread_destructors, tool_settings::tool_settings};
 
 #[cfg_attr(
     not(all(feature = "bridge", target_feature = "crt-static")),

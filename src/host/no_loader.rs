@@ -70,3 +70,49 @@ pub fn replace_ticket(_ticket: usize) -> usize {
 pub fn ticket() -> usize {
     0
 }
+
+/// There is no libc to keep exit and fork handlers.
+#[cfg(not(feature = "std"))]
+pub fn cannot_forget_handlers() -> bool {
+    true
+}
+
+// What follows is for a copy of sograft that is a part of a library, which this one cannot be.
+
+#[cfg(feature = "std")]
+pub fn outer() -> Option<&'static super::outer::Outer> {
+    None
+}
+
+#[cfg(feature = "std")]
+pub fn libc() -> super::outer::Libc {
+    match super::IS_MUSL {
+        true => super::outer::Libc::StaticMusl,
+        false => super::outer::Libc::StaticGlibc,
+    }
+}
+
+#[cfg(feature = "std")]
+pub fn first_copy(_modules: &[super::Module<'_>], own: usize) -> usize {
+    own
+}
+
+pub fn borrows_libc() -> bool {
+    false
+}
+
+pub fn find_in_borrowed_libc(_query: &crate::elf::Query<'_>) -> Option<usize> {
+    None
+}
+
+/// # Safety
+/// It is unsafe only to match the dynamic host.
+pub unsafe fn fill_tls_through_outer(_: usize, _: &[u8]) -> Option<crate::error::Result<()>> {
+    None
+}
+
+// LeakSanitizer needs ld.so.
+
+pub fn add_leak_root(_memory: core::ops::Range<usize>) {}
+
+pub fn remove_leak_root(_memory: core::ops::Range<usize>) {}

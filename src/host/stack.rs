@@ -55,19 +55,20 @@ fn find(pointer: usize) -> (usize, usize) {
 /// by its top. `pthread_getattr_np` would make a system call and need stack of its own.
 fn in_descriptor(pointer: usize) -> Option<(usize, usize)> {
     const LARGEST: usize = 1 << 32;
-    const WORDS: usize = if cfg!(target_env = "musl") { 24 } else { 220 };
+    let is_musl = super::libc() == super::outer::Libc::StaticMusl;
+    let words = if is_musl { 24 } else { 220 };
     let descriptor = pthread_self();
     let mut index = 0;
-    while index < WORDS {
+    while index < words {
         let pair = (descriptor as *const usize).wrapping_add(index);
         // SAFETY: a descriptor is longer than that.
         let [address, size] = unsafe { pair.cast::<[usize; 2]>().read() };
         // glibc has the lowest address, and puts the descriptor at the top. musl has the top.
-        let (low, high) = match cfg!(target_env = "musl") {
+        let (low, high) = match is_musl {
             true => (address.wrapping_sub(size), address),
             false => (address, address.wrapping_add(size)),
         };
-        let fits = cfg!(target_env = "musl") || high.wrapping_sub(descriptor) < 8192;
+        let fits = is_musl || high.wrapping_sub(descriptor) < 8192;
         if fits && size < LARGEST && low < pointer && pointer < high {
             return Some((low, high));
         }

@@ -5,6 +5,8 @@ mod code;
 mod glibc_thread;
 mod headers;
 mod map;
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+mod patch;
 mod protect;
 mod run;
 mod tables;
@@ -14,6 +16,8 @@ mod write;
 use headers::Headers;
 pub use map::Use;
 pub use tables::Parsed;
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+pub use tables::lists_modules;
 pub use trust::Trust;
 pub use write::Writer;
 

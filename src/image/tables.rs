@@ -74,13 +74,27 @@ impl Parsed {
         if module.identity.may_unload() {
             parsed.dynamic.detach();
             parsed.symbols = parsed.symbols.detach();
-            parsed.relocations = match parsed.symbols.defines_unwinder() {
+            let may_be_patched =
+                parsed.symbols.defines_unwinder() || lists_modules(&parsed.symbols);
+            parsed.relocations = match may_be_patched {
                 true => parsed.relocations.detach_imports(),
                 false => Relocations::default(),
             };
         }
         Ok(parsed)
     }
+}
+
+/// Whether a module asks its loader which modules there are.
+pub fn lists_modules(symbols: &Symbols) -> bool {
+    let all = (1..symbols.hash.indices().end).map_while(|index| symbols.entry(index));
+    let mut imports = all.filter(|symbol| !symbol.is_defined());
+    imports.any(|symbol| {
+        matches!(
+            symbols.name(symbol),
+            Some(b"dl_iterate_phdr" | b"_dl_find_object")
+        )
+    })
 }
 
 impl Image {

@@ -71,6 +71,11 @@ pub struct Config {
     pub refuse_executable_stack: bool,
     pub stub_missing: bool,
     pub refuse_libc_stubs: bool,
+    #[allow(dead_code, reason = "only a dynamic host reads it")]
+    pub show_to_host: bool,
+    /// Where to save the libraries that have no file of their own.
+    #[cfg_attr(not(feature = "std"), allow(dead_code))]
+    pub debug_directory: Option<Vec<u8>>,
     pub memory: Option<Arc<dyn Memory>>,
     pub observer: Observer,
     pub hooks: Hooks,

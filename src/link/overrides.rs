@@ -2,7 +2,7 @@
 //! binding, lazy binding and `dlsym`.
 
 use super::definition::first;
-use super::{Definition, Object, Services};
+use super::{Definition, Object, Services, Value};
 use crate::elf::{Purpose, Query};
 use crate::error::Result;
 use crate::host;
@@ -35,6 +35,10 @@ impl<'a> Overrides<'a> {
             return Ok(found);
         }
         let found = self.interposed(importer, query, found, is_import).or(found);
+        let found = match host::borrows_libc() {
+            true => borrowed(query, found),
+            false => found,
+        };
         let ours =
             (services.function)(query.name, importer, found.and_then(|it| it.value.fixed()))?;
         Ok(ours.map(Definition::at).or(found))
@@ -76,12 +80,37 @@ impl<'a> Overrides<'a> {
         found: Option<Definition<'_>>,
         is_import: bool,
     ) -> Option<Definition<'a>> {
-        let may_be_replaced = match found?.provider?.is_mapped() {
+        let provider = found?.provider?;
+        let is_unwinder = || provider.may_unload() && provider.name() == host::UNWINDER;
+        let may_be_replaced = match provider.is_mapped() {
             // In a static host, libgcc_s must yield to the unwinder that is linked in.
             true => !host::IS_DYNAMIC,
+            false if host::borrows_libc() && is_unwinder() => true,
             // A namespace shares libc, and so the program's own `malloc` or `stdout`.
             false => is_import && importer.space().is_isolated(),
         };
         may_be_replaced.then(|| first(self.host_global, query))?
+    }
+}
+
+/// The modules that stand for an outer copy's libc have no versions, so that copy is asked for the
+/// one that is wanted.
+#[cold]
+fn borrowed<'a>(query: &Query<'_>, found: Option<Definition<'a>>) -> Option<Definition<'a>> {
+    let provider = found.and_then(|found| found.provider);
+    let is_settled = match provider {
+        Some(provider) => provider.is_mapped() || provider.may_unload(),
+        // Some names have only an old version.
+        None => query.version.is_none(),
+    };
+    if is_settled {
+        return found;
+    }
+    match host::find_in_borrowed_libc(query) {
+        Some(address) => Some(Definition {
+            value: Value::Address(address),
+            ..found.unwrap_or(Definition::at(address))
+        }),
+        None => found.filter(|_| provider.is_some_and(|provider| !provider.is_runtime())),
     }
 }

@@ -16,6 +16,11 @@ pub struct Services {
     /// A function that aborts, naming the symbol that it stands for.
     pub stub: fn(name: &CStr, importer: &Object) -> Result<usize>,
     /// Gives our replacement for an import of one of the host's modules, which now holds `current`.
+    /// With no name, it is for one of that module's variables.
+    #[cfg_attr(
+        not(all(feature = "std", not(target_feature = "crt-static"))),
+        allow(dead_code)
+    )]
     pub host_import: fn(name: &[u8], module: &Object, current: usize) -> Option<usize>,
     /// What an object has left with libc, given whether its destructors have run, and whether it has
     /// ever had a handle.

@@ -1,6 +1,7 @@
 //! Keeping the graph in step with the modules that the system has loaded.
 
 use super::graph::{Edge, Graph, Key, Node, Pin, State};
+use super::hooks;
 use super::scan::Scan;
 use crate::link::{DIRECTORY, Object};
 use crate::os::path;
@@ -31,10 +32,8 @@ impl Graph {
             directory.set_host(&scan.objects, &scan.global, scan.stamp);
         });
         self.unpatched.retain(|object| present.contains(&object.id));
-        let has_imports_to_patch =
-            |object: &Arc<Object>| object.is_program() || object.symbols.defines_unwinder();
-        self.unpatched
-            .extend(fresh.into_iter().filter(has_imports_to_patch));
+        let wanted = fresh.into_iter().filter(|it| hooks::is_wanted(it));
+        self.unpatched.extend(wanted);
     }
 }
 

@@ -36,6 +36,13 @@ impl HostUses {
         self.lease_all(graph, lacking)
     }
 
+    /// Leases the modules whose imports are to be patched. False if the caller has to start over.
+    #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+    pub fn lease_unpatched(&mut self, graph: &mut Locked) -> Result<bool> {
+        let lacking = self.lacking(graph.unpatched.iter());
+        self.lease_all(graph, lacking)
+    }
+
     /// Leases what the group has been bound to. False if the open has to start over.
     pub fn lease_providers(&mut self, graph: &mut Locked, linked: &LinkedGroup) -> Result<bool> {
         let ids = linked.objects.iter().flat_map(|it| it.providers.iter());

@@ -14,9 +14,16 @@ mod graph;
 mod group;
 mod handle;
 mod holder;
+#[cfg_attr(
+    not(all(feature = "std", not(target_feature = "crt-static"))),
+    path = "no_hooks.rs"
+)]
+mod hooks;
 mod host_uses;
 mod late;
 mod leases;
+#[cfg(feature = "std")]
+mod lend;
 mod lifecycle;
 mod linking;
 mod lock;
@@ -40,4 +47,10 @@ pub use request::{Mode, Request};
 pub use stages::Staged;
 pub use unload::close;
 #[cfg(feature = "std")]
-pub use {exit::finalise_all, fork::ForkGuard, unload::collect_lingering};
+pub use {
+    exit::finalise_all,
+    fork::ForkGuard,
+    hooks::hook_host,
+    lend::{exclusively, hold},
+    unload::collect_lingering,
+};

@@ -11,7 +11,7 @@ use super::lock::{self, Locked};
 use super::postponed::Job;
 use super::publish::{self, publish};
 use super::request::Request;
-use super::{closure, order, turn, unload};
+use super::{closure, hooks, order, turn, unload};
 use crate::error::{Error, Result};
 use crate::image::{Trust, Use};
 use crate::link::{DIRECTORY, Id, Scope};
@@ -57,6 +57,9 @@ pub fn complete(
     trust: Trust,
 ) -> Result<Arc<Scope>> {
     let scope = publish(graph, group, linked, host, request, trust)?;
+    if group.new_objects().next().is_some() {
+        hooks::announce(graph, trust);
+    }
     initialise(graph, group); // unlocked: constructors may call back in
     publish::pin(graph, group, linked);
     Ok(scope)
@@ -85,6 +88,7 @@ pub fn map_and_lease(
 ) -> Result<Option<Group>> {
     let mut group = map_when_free(graph, request)?;
     Error::all(core::mem::take(&mut group.faults))?;
+    hooks::widen(graph, &request.config);
     Ok(host.lease_members(graph, &group)?.then_some(group))
 }
 

@@ -2,13 +2,14 @@
 
 use super::graph::{Graph, Node, Pin, State};
 use super::group::Group;
+use super::hooks;
 use super::host_uses::HostUses;
 use super::linking::LinkedGroup;
 use super::request::Request;
 use crate::error::Result;
 use crate::image::Trust;
 use crate::link::{DIRECTORY, Id, Linked, Scope, Services};
-use crate::runtime::{Lifecycle, debugger, host_imports};
+use crate::runtime::{Lifecycle, debugger};
 use alloc::{sync::Arc, vec::Vec};
 use object::elf::DF_1_NODELETE;
 
@@ -27,7 +28,7 @@ pub fn publish(
     let members = core::mem::take(&mut linked.scope);
     let scope = known.unwrap_or_else(|| Arc::new(Scope::new(root.clone(), members)));
     if !linked.objects.is_empty() {
-        prepare_process(graph, group, host, request.services, trust)?;
+        prepare_process(graph, group, host, request.services)?;
         linked.static_tls.commit()?;
         let objects = core::mem::take(&mut linked.objects);
         let nodes = finish(graph, group, &scope, objects, host, trust)?;
@@ -83,13 +84,8 @@ fn prepare_process(
     group: &Group,
     host: &HostUses,
     services: &Services,
-    trust: Trust,
 ) -> Result<()> {
-    while let Some(module) = graph.unpatched.last() {
-        host_imports::redirect(module, host.lease(module.id), services, trust)
-            .map_err(|error| error.in_object(module.label()))?;
-        graph.unpatched.pop();
-    }
+    hooks::install(graph, host, services)?;
     #[cfg(feature = "std")]
     if let Some(object) = group
         .new_objects()

@@ -5,6 +5,7 @@ use crate::host::{self, Module, Stamp};
 use crate::image::{Image, Parsed};
 use crate::link::{Config, Id, Kind, Object};
 use crate::os::{Mutex, path};
+use crate::runtime::copies;
 use crate::search::{Origin, Paths};
 use crate::tls;
 use alloc::{sync::Arc, vec::Vec};
@@ -34,7 +35,11 @@ pub fn scan() -> Result<Arc<Scan>> {
             Ok(latest.insert(scan).clone())
         });
     });
-    outcome.unwrap_or_else(|| Err(super::lock::reentered()))
+    let scan = outcome.unwrap_or_else(|| Err(super::lock::reentered()))?;
+    if scan.number == 0 {
+        super::hooks::stay_loaded(&scan);
+    }
+    Ok(scan)
 }
 
 impl Scan {
@@ -51,7 +56,10 @@ impl Scan {
         }
         match earlier {
             Some(earlier) => scan.inherit(earlier),
-            None => scan.find_libc(&configs[1])?,
+            None => {
+                scan.find_libc(&configs[1])?;
+                copies::join(modules);
+            }
         }
         // The global scope can grow meanwhile, so the stamp must be the older of the two.
         scan.stamp = host::stamp();

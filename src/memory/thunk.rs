@@ -14,7 +14,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const TARGETS: usize = 16;
 
 /// How many functions an importer can have a thunk of its own for.
-const SLOTS: usize = 7;
+const SLOTS: usize = 9;
 
 pub static THUNKS: Mutex<Thunks> = Mutex::new(Thunks {
     unused: 0..0,

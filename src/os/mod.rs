@@ -25,7 +25,7 @@ pub type Mutex<T> = sync::Mutex<T, Threads>;
 pub type Guard<'a, T> = sync::Guard<'a, T, Threads>;
 pub type PatientLock = sync::PatientLock<Threads>;
 pub type Published<T> = sync::Published<T, Threads>;
-#[cfg(all(feature = "std", target_env = "gnu"))]
+#[cfg(feature = "std")]
 pub type RawLock = sync::RawLock<Threads>;
 
 /// Tells the calling thread from all others, also in a forked child.

@@ -13,6 +13,10 @@ use core::time::Duration;
 pub struct RawLock<S>(AtomicU32, PhantomData<fn() -> S>);
 
 impl<S: Scheduler> RawLock<S> {
+    pub const fn new() -> Self {
+        Self(AtomicU32::new(0), PhantomData)
+    }
+
     pub fn lock(&self) {
         if !self.try_lock() {
             while self.0.swap(2, Acquire) != 0 {
@@ -44,7 +48,7 @@ unsafe impl<T: Send, S> Sync for Mutex<T, S> {}
 impl<T, S: Scheduler> Mutex<T, S> {
     pub const fn new(value: T) -> Self {
         Self {
-            raw: RawLock(AtomicU32::new(0), PhantomData),
+            raw: RawLock::new(),
             holder: AtomicUsize::new(0),
             value: UnsafeCell::new(value),
         }

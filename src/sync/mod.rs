@@ -7,7 +7,7 @@ mod once;
 mod patient;
 mod published;
 
-#[cfg(all(feature = "std", target_env = "gnu"))]
+#[cfg(feature = "std")]
 pub use lock::RawLock;
 pub use lock::{Condvar, Guard, Mutex};
 pub use once::SetOnce;

@@ -118,9 +118,7 @@ impl Place {
 
     /// From the thread pointer.
     pub fn offset(&self) -> usize {
-        arch::vector_offset()
-            .wrapping_sub(ARENA_SIZE)
-            .wrapping_add(self.0.start)
+        arena_offset().wrapping_add(self.0.start)
     }
 
     /// Writes the initial values for future threads, and then into every existing one.
@@ -135,23 +133,39 @@ impl Place {
         if is_fresh && block.iter().all(|&byte| byte == 0) {
             return Ok(());
         }
-        // SAFETY: the target is this place in some copy of the arena, which no code uses yet.
-        let write = |target: *mut u8| unsafe { target.copy_from(block.as_ptr(), block.len()) };
-        let (image, arena) = find_arena().ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "cannot find the host's TLS image")
-        })?;
-        image.unsealed(
-            Span {
-                start: arena.plus(self.0.start),
-                size: block.len(),
-            },
-            None,
-            write,
-        )?;
-        // glibc copies the image for a new thread some time before it lists that thread.
-        CREATORS.update(|()| {});
-        host::for_each_thread(&mut |pointer| write(pointer.wrapping_add(self.offset()) as *mut u8))
+        // SAFETY: no code uses this place yet.
+        unsafe { fill_static(self.offset(), &block) }
     }
+}
+
+/// The arena's offset from the thread pointer.
+fn arena_offset() -> usize {
+    arch::vector_offset().wrapping_sub(ARENA_SIZE)
+}
+
+/// Writes `block` at `offset` from the thread pointer for future threads, and then in every existing
+/// one. The loader's lock must be held.
+///
+/// # Safety
+/// That must be a part of the arena that no code uses yet.
+pub unsafe fn fill_static(offset: usize, block: &[u8]) -> Result<()> {
+    // libc copies no image of ours then: our arena lies in the outer copy's.
+    // SAFETY: the caller's promise.
+    if let Some(outcome) = unsafe { host::fill_tls_through_outer(offset, block) } {
+        return outcome;
+    }
+    // SAFETY: the target is that part in some copy of the arena.
+    let write = |target: *mut u8| unsafe { target.copy_from(block.as_ptr(), block.len()) };
+    let (image, arena) = find_arena()
+        .ok_or_else(|| Error::new(ErrorKind::Unsupported, "cannot find the host's TLS image"))?;
+    let span = Span {
+        start: arena.plus(offset.wrapping_sub(arena_offset())),
+        size: block.len(),
+    };
+    image.unsealed(span, None, write)?;
+    // glibc copies the image for a new thread some time before it lists that thread.
+    CREATORS.update(|()| {});
+    host::for_each_thread(&mut |pointer| write(pointer.wrapping_add(offset) as *mut u8))
 }
 
 impl Drop for Place {

@@ -2,6 +2,7 @@
 //!
 //! Only that thread allocates, but its signal handlers may do so in the middle of a call.
 
+use crate::host;
 use crate::memory::Mapping;
 use crate::os::{Access, SignalsBlocked, pages};
 use core::alloc::Layout;
@@ -57,6 +58,7 @@ impl Heap {
         let chunk = Mapping::anonymous(size, 1, Access::WRITE).ok()?.leak();
         // SAFETY: the chunk is new, and has room for it.
         unsafe { (chunk as *mut Header).write(Header { earlier, size }) };
+        host::add_leak_root(chunk..chunk + size);
         self.newest.store(chunk, SeqCst);
         self.next.store(chunk + size_of::<Header>(), SeqCst);
         self.end.store(chunk + size, SeqCst);
@@ -73,6 +75,7 @@ impl Heap {
             // SAFETY: `add_chunk` mapped it and wrote the header; and the caller's promise.
             unsafe {
                 let header = (chunk as *const Header).read();
+                host::remove_leak_root(chunk..chunk + header.size);
                 let _ = pages::unmap(chunk, header.size);
                 chunk = header.earlier;
             }

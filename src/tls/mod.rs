@@ -17,7 +17,11 @@ use arena::usage as arena_usage;
 pub use usage::{StaticTls, static_tls};
 // What the start of the program, new threads and `fork` need.
 #[cfg(feature = "std")]
-pub use {arena::while_creating_thread, fork::ForkGuard, threads::create_key};
+pub use {
+    arena::{fill_static, while_creating_thread},
+    fork::ForkGuard,
+    threads::create_key,
+};
 
 use crate::arch::{self, FIRST_MODULE};
 use crate::error::{Error, ErrorKind, Result};
@@ -168,7 +172,7 @@ fn block(slot: usize) -> Option<usize> {
 ///
 /// # Safety
 /// `module` must be what a relocation gave the caller.
-unsafe extern "C" fn address(module: usize, offset: usize) -> usize {
+pub unsafe extern "C" fn address(module: usize, offset: usize) -> usize {
     match module.checked_sub(FIRST_MODULE) {
         Some(slot) => block(slot)
             .unwrap_or_else(|| {

@@ -78,4 +78,6 @@ mod libc;
 #[cfg(target_arch = "x86_64")]
 mod loader;
 #[cfg(target_arch = "x86_64")]
+mod tools;
+#[cfg(target_arch = "x86_64")]
 mod unloading;

@@ -18,12 +18,14 @@ wrappers! {
     b"thrd_create" => create_c11(thread: *mut usize, start: Start, argument: *mut c_void) -> c_int;
 }
 
+#[cfg(not(target_feature = "crt-static"))]
 wrappers! {
     pub fn wrap_programs_create;
     b"pthread_create" => create_unchanged(thread: *mut usize, attributes: *const Attributes, start: Start, argument: *mut c_void) -> c_int;
 }
 
 /// The program's own threads only have to get the initial values of TLS right.
+#[cfg(target_env = "gnu")]
 unsafe fn create_unchanged(
     original: Create,
     thread: *mut usize,

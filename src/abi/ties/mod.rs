@@ -11,6 +11,7 @@ mod signals;
 pub mod thread_locals;
 mod threads;
 
+#[cfg(not(target_feature = "crt-static"))]
 pub use create::wrap_programs_create;
 
 use crate::link::{DIRECTORY, Object, Ties};

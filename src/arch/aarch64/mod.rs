@@ -3,6 +3,8 @@
 pub(super) mod stubs;
 pub(super) mod thunk;
 
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+pub use thunk::choose_and_jump;
 pub use thunk::thunk_code;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};

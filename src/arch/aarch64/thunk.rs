@@ -30,3 +30,35 @@ macro_rules! built_in_thunk {
     };
 }
 pub(in crate::arch) use built_in_thunk;
+
+/// A thunk's target that calls the fourth argument with the first three and the return address,
+/// then jumps to the function which that gives. So that function sees the original caller.
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+#[unsafe(naked)]
+pub extern "C" fn choose_and_jump() {
+    core::arch::naked_asm!(
+        "
+        .cfi_startproc
+        bti c
+        stp x29, x30, [sp, -48]!
+        .cfi_adjust_cfa_offset 48
+        .cfi_offset x29, -48
+        .cfi_offset x30, -40
+        mov x29, sp
+        stp x0, x1, [sp, 16]
+        str x2, [sp, 32]
+        mov x16, x3
+        mov x3, x30
+        blr x16
+        mov x16, x0
+        ldp x0, x1, [sp, 16]
+        ldr x2, [sp, 32]
+        ldp x29, x30, [sp], 48
+        .cfi_adjust_cfa_offset -48
+        .cfi_restore x29
+        .cfi_restore x30
+        br x16
+        .cfi_endproc
+        "
+    )
+}

@@ -14,6 +14,8 @@ pub use cpuid::{hwcaps_directories, platforms};
 pub use glibc_thread::find_thread_reads;
 #[cfg(target_feature = "sse2")]
 pub use names::vector_name_reader;
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+pub use thunk::choose_and_jump;
 pub use thunk::thunk_code;
 
 use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};

@@ -27,3 +27,31 @@ macro_rules! built_in_thunk {
     };
 }
 pub(in crate::arch) use built_in_thunk;
+
+/// A thunk's target that calls the fourth argument with the first three and the return address,
+/// then jumps to the function which that gives. So that function sees the original caller.
+#[cfg(all(feature = "std", not(target_feature = "crt-static")))]
+#[unsafe(naked)]
+pub extern "C" fn choose_and_jump() {
+    core::arch::naked_asm!(
+        "
+        .cfi_startproc
+        endbr64
+        mov rax, rcx
+        mov rcx, [rsp]
+        sub rsp, 24
+        .cfi_adjust_cfa_offset 24
+        mov [rsp], rdi
+        mov [rsp + 8], rsi
+        mov [rsp + 16], rdx
+        call rax
+        mov rdi, [rsp]
+        mov rsi, [rsp + 8]
+        mov rdx, [rsp + 16]
+        add rsp, 24
+        .cfi_adjust_cfa_offset -24
+        jmp rax
+        .cfi_endproc
+        "
+    )
+}

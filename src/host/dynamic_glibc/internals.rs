@@ -13,7 +13,7 @@ pub struct Internals {
     pub dlopen: Option<usize>,
     pub dlclose: Option<usize>,
     pub dladdr1: Option<usize>,
-    pub thread_atexit: Option<usize>,
+    pub iterate: Option<usize>,
     /// libthread_db's descriptors of fields: bits, count and offset, as three `u32`s.
     pub stack_used: Option<usize>,
     pub stack_user: Option<usize>,
@@ -42,7 +42,7 @@ pub fn learn<'a>(parts: impl Iterator<Item = (Identity, &'a Symbols)> + Clone) {
             dlopen: address(b"dlopen"),
             dlclose: address(b"dlclose"),
             dladdr1: address(b"dladdr1"),
-            thread_atexit: address(b"__cxa_thread_atexit_impl"),
+            iterate: address(b"dl_iterate_phdr"),
             stack_used: address(b"_thread_db_rtld_global__dl_stack_used"),
             stack_user: address(b"_thread_db_rtld_global__dl_stack_user"),
             thread_link: address(b"_thread_db_pthread_list"),

@@ -16,7 +16,7 @@ impl Launch {
     /// `interpreter_base` is `AT_BASE`, which is 0 when the kernel loaded no interpreter.
     pub fn read(interpreter_base: usize) -> Self {
         let mut launch = Self::default();
-        if interpreter_base != 0 {
+        if interpreter_base != 0 || super::borrows_libc() {
             return launch;
         }
         // ld.so has taken its own arguments out of `argv`.

@@ -1,16 +1,17 @@
 //! Keeping one of the host's modules loaded.
 
 use super::internals::INTERNALS;
+use super::{outer, own_address};
 use crate::host::{Identity, LinkMap};
 use core::ffi::{CStr, c_char, c_int};
 
-/// A reference that ld.so counts, so that the module and all that it needs stay.
+/// A reference that ld.so or an outer copy of sograft counts, so that the module and all that it needs stay.
 ///
 /// Taking or dropping one waits for ld.so's lock, under which the host's constructors run and may
 /// call us. So no lock of ours may be held meanwhile.
 pub struct Lease {
     module: Identity,
-    /// 0 if the module cannot be counted.
+    /// What the loader takes back, or 0 if the module cannot be counted.
     handle: usize,
 }
 
@@ -20,6 +21,10 @@ impl Lease {
         type Open = unsafe extern "C" fn(*const c_char, c_int) -> usize;
         /// `RTLD_LAZY | RTLD_NOLOAD`: it loads nothing and binds nothing.
         const ONLY_COUNT: c_int = 5;
+        if let Some(outer) = outer() {
+            let handle = (outer.lease)(own_address(), module.link_map, module.bias);
+            return (handle != 0).then(|| Self { module, handle });
+        }
         // A program without libdl cannot close anything either.
         let Some(dlopen) = INTERNALS.get()?.dlopen.filter(|_| module.link_map != 0) else {
             return Some(Self { module, handle: 0 });
@@ -41,6 +46,9 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         type Close = unsafe extern "C" fn(usize) -> c_int;
+        if let Some(outer) = outer() {
+            return (outer.release)(self.handle);
+        }
         let dlclose = INTERNALS.get().and_then(|internals| internals.dlclose);
         if let Some(dlclose) = dlclose.filter(|_| self.handle != 0) {
             // SAFETY: that is the function's type, and the reference is ours to give up.

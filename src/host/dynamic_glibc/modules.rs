@@ -1,23 +1,26 @@
 //! The modules that ld.so has loaded.
 
+use super::counters;
 use super::internals::{INTERNALS, field_offset};
 use super::link_maps::{Listed, count_initial};
-use super::{Lease, counters};
 use crate::arch;
-use crate::host::{AddressInfo, FoundObject, Identity, Module, PhdrInfo};
+use crate::host::{AddressInfo, FoundObject, Module, PhdrInfo};
 use crate::sync::SetOnce;
 use alloc::vec::Vec;
 use core::ffi::{c_int, c_void};
 
 type Visitor<'a> = &'a mut dyn FnMut(&PhdrInfo) -> c_int;
 
+type Forward = extern "C-unwind" fn(&PhdrInfo, usize, &mut Visitor<'_>) -> c_int;
+type Iterate = unsafe extern "C-unwind" fn(Forward, *mut c_void) -> c_int;
+
 #[allow(improper_ctypes, reason = "libc only passes the data on")]
 unsafe extern "C-unwind" {
-    fn dl_iterate_phdr(
-        callback: extern "C-unwind" fn(&PhdrInfo, usize, &mut Visitor<'_>) -> c_int,
-        data: *mut c_void,
-    ) -> c_int;
+    fn dl_iterate_phdr(callback: Forward, data: *mut c_void) -> c_int;
 }
+
+/// Any copy of sograft may have replaced our module's import. None replaces a variable.
+static LINKED_ITERATE: Iterate = dl_iterate_phdr;
 
 unsafe extern "C" {
     fn __tls_get_addr(index: &[usize; 2]) -> usize;
@@ -38,8 +41,15 @@ pub(super) fn walk(mut visit: Visitor<'_>) -> c_int {
     extern "C-unwind" fn forward(info: &PhdrInfo, _size: usize, visit: &mut Visitor<'_>) -> c_int {
         visit(info)
     }
-    // SAFETY: the data is what `forward` takes.
-    unsafe { dl_iterate_phdr(forward, (&raw mut visit).cast()) }
+    // SAFETY: that is the function's type, and the data is what `forward` takes.
+    unsafe {
+        // In a program at a fixed address, the variable may lead to that import all the same.
+        let iterate = match INTERNALS.get().and_then(|internals| internals.iterate) {
+            Some(libcs) => core::mem::transmute::<usize, Iterate>(libcs),
+            None => (&raw const LINKED_ITERATE).read_volatile(),
+        };
+        iterate(forward, (&raw mut visit).cast())
+    }
 }
 
 /// The modules that the program started with, if ld.so has no others. It takes no lock.
@@ -184,14 +194,6 @@ pub fn describe_address(address: usize, which: c_int) -> Option<(AddressInfo, us
         function(address, &mut info, &mut extra, which) != 0
     };
     is_found.then_some((info, extra))
-}
-
-/// The calling thread's address of a variable in one of the system's modules. One that may be
-/// unloaded needs its lease.
-pub fn tls_address(module: Identity, offset: usize, lease: Option<&Lease>) -> Option<usize> {
-    // SAFETY: ld.so gave out the id, and the module stays.
-    (module.tls_module != 0 && module.stays(lease))
-        .then(|| unsafe { tls_address_by_id(module.tls_module, offset) })
 }
 
 /// # Safety

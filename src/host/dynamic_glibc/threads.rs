@@ -7,20 +7,19 @@ use crate::host::{Destructor, thread_destructors};
 use crate::{arch, os};
 use core::ffi::{c_int, c_void};
 
+type Register = unsafe extern "C" fn(Destructor, *mut c_void, *const c_void) -> c_int;
+
+weak_import!(static THREAD_ATEXIT: Option<Register> = "__cxa_thread_atexit_impl", as "thread_atexit");
+
 /// Runs `destructor` when the calling thread ends, or calls `exit`.
 ///
 /// # Safety
 /// It must be sound to call it then with `argument`.
 pub unsafe fn at_thread_exit(destructor: Destructor, argument: *mut c_void) {
-    type Register = unsafe extern "C" fn(Destructor, *mut c_void, *const c_void) -> c_int;
-    // SAFETY: the caller's promise. That is the type of `__cxa_thread_atexit_impl`, whose last
-    // argument is any address in our own module.
+    // SAFETY: the caller's promise. The last argument is any address in our own module.
     unsafe {
-        match INTERNALS.get().and_then(|it| it.thread_atexit) {
-            Some(register) => {
-                let register = core::mem::transmute::<usize, Register>(register);
-                register(destructor, argument, destructor as *const c_void);
-            }
+        match THREAD_ATEXIT {
+            Some(register) => _ = register(destructor, argument, destructor as *const c_void),
             None => thread_destructors::at_thread_exit(destructor, argument),
         }
     }

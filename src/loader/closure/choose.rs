@@ -1,11 +1,12 @@
 //! From a name to an object: one that is loaded, one of the host's, or a new one.
 
 use super::runtime::no_libc;
-use super::{Chosen, Mapper, Want, presence};
+use super::{Chosen, Mapper, Want, presence, saved};
 use crate::elf::Role;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Phase, Rule};
 use crate::host;
+use crate::image::Use;
 use crate::link::Object;
 use crate::loader::graph::Key;
 use crate::os::file;
@@ -155,8 +156,12 @@ impl Mapper<'_> {
             .config
             .observer
             .phase(Phase::Map, &input.path, |count| {
-                let object = self
-                    .admit(want, input)
+                let saved = match self.purpose {
+                    Use::Checking => Ok(None),
+                    _ => saved::for_tools(input, &self.request.config),
+                };
+                let object = saved
+                    .and_then(|saved| self.admit(want, saved.as_ref().unwrap_or(input)))
                     .map_err(|error| error.in_object(&input.path))?;
                 *count = object.image.layout.segments.len();
                 Ok(object)
@@ -168,7 +173,7 @@ impl Mapper<'_> {
             return Err(no_libc(object.name()).in_object(&input.path));
         }
         let keys = [
-            if object.image.holds_file() {
+            if object.image.holds_file() && input.contents.file().is_some() {
                 mapped
             } else {
                 copied

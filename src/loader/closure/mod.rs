@@ -4,6 +4,8 @@ mod admit;
 mod choose;
 mod policy;
 mod runtime;
+#[cfg_attr(not(feature = "std"), path = "not_saved.rs")]
+mod saved;
 
 use super::graph::{Edge, Graph};
 use super::group::Group;

@@ -4,6 +4,7 @@ use super::reader::{Bases, Tables};
 use super::records::Fde;
 use crate::host::{self, PhdrInfo};
 use crate::link::DIRECTORY;
+use crate::runtime::copies;
 use core::ops::Range;
 use object::{LittleEndian as LE, elf};
 
@@ -42,10 +43,19 @@ fn module_at(address: usize) -> Option<Module> {
 /// The directory is empty until the first open, and a program may panic before that.
 #[cold]
 fn host_module_at(address: usize) -> Option<Module> {
-    let module = find_resident(|it| it.module_at(address));
+    let module = find_resident(|it| it.module_at(address)).or_else(|| of_inner_copy(address));
     #[cfg(target_env = "gnu")]
     let module = module.or_else(|| opened_by_glibc(address));
     module
+}
+
+/// A library that a plugin's own copy of sograft has loaded.
+fn of_inner_copy(address: usize) -> Option<Module> {
+    let found = copies::find_in_others(address)?;
+    Some(Module {
+        memory: found.start..found.end,
+        header: Some(found.eh_frame_header).filter(|&header| header != 0),
+    })
 }
 
 /// Whether `section` is in the program, and the program has a search table for it.
