@@ -204,6 +204,7 @@ impl Relocations {
 
     /// The entries that follow the relative ones in `DT_RELA`, where linkers sort them, and the
     /// PLT's. It finds a module's imports without reading most of its table.
+    #[cfg(feature = "std")]
     pub fn imports(&self) -> impl Iterator<Item = Relocation> {
         let sorted_last = entries(&self.rela).iter().rev().map(from_rela);
         sorted_last
