@@ -22,6 +22,7 @@ text { font: 12px system-ui, sans-serif; fill: #1f2328 }
 .grid { stroke: #d0d7de }
 .glibc { stroke: #1f2328 }
 .sograft { fill: #1f6feb }
+.static-glibc { fill: #4f94f5 }
 .static-musl { fill: #80b5ff }
 .elf_loader { fill: #d98a1f }
 .dlopen-rs { fill: #8c959f }
@@ -71,7 +72,7 @@ fn others(figures: Figures<'_>) -> impl Iterator<Item = &'static str> + Clone {
 pub fn svg(results: &[Measured]) -> String {
     let rows = results.iter().flat_map(Measured::figures);
     let rows: Vec<Figures> = rows
-        .filter(|figures| figures.row.kind == Kind::Time && figures.row.target.is_some())
+        .filter(|figures| figures.row.kind == Kind::Time && !figures.row.targets.is_empty())
         .collect();
     let means = rows.iter().flat_map(|&figures| {
         others(figures).filter_map(move |contender| figures.geometric_mean(contender))

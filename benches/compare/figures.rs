@@ -2,7 +2,7 @@
 
 use crate::libraries::LIBRARIES;
 use crate::plan::{Kind, NOISE, Row, Target};
-use crate::sample::{GLIBC, Outcome, SOGRAFT};
+use crate::sample::{GLIBC, Outcome};
 
 /// Everything that one job measured.
 pub struct Measured {
@@ -87,15 +87,15 @@ impl<'a> Figures<'a> {
         }
     }
 
-    pub fn is_met(self, target: Target) -> bool {
-        let ratios = self.ratios(SOGRAFT);
+    pub fn is_met(self, host: &str, target: Target) -> bool {
+        let ratios = self.ratios(host);
         let is_complete = ratios.len() == self.measured.subjects.len();
         let all_reach = |bound: f64| ratios.iter().all(|&ratio| ratio >= bound);
-        let mean = self.geometric_mean(SOGRAFT).filter(|_| is_complete);
+        let mean = self.geometric_mean(host).filter(|_| is_complete);
         mean.is_some_and(|mean| match target {
             Target::AtLeast(bound) => mean >= bound,
             Target::AtMost(bound) => mean <= bound,
-            Target::AtLeastAndNoneSlower(bound) => mean >= bound && all_reach(1.0),
+            Target::AtLeastAndEach(bound, each) => mean >= bound && all_reach(each),
             Target::NoneSlower => all_reach(1.0 - NOISE),
         })
     }

@@ -18,18 +18,18 @@ fn compile(output: &str, source: &str, flags: &[&str]) -> String {
     scratch().join(output).to_str().unwrap().to_owned()
 }
 
-/// Copies of one library, each with its own SONAME.
-pub fn small_libraries() -> Vec<Subject> {
-    let name = |number: usize| format!("libsmall{number:04}.so");
+/// A directory with copies of one library, each with its own SONAME.
+fn copies(source: &str, count: usize) -> String {
+    let name = |number: usize| format!("libcopy{number:04}.so");
     let soname = format!("-Wl,-soname,{}", name(0));
-    let mut bytes = fs::read(compile("small.so", "small.c", &[&soname])).unwrap();
+    let mut bytes = fs::read(compile("original.so", source, &[&soname])).unwrap();
     let length = name(0).len();
     let place = bytes
         .windows(length)
         .position(|text| text == name(0).as_bytes());
-    let directory = scratch().join("small");
+    let directory = scratch().join(format!("{source}-{count}"));
     fs::create_dir_all(&directory).unwrap();
-    for number in 0..2000 {
+    for number in 0..count {
         bytes[place.unwrap()..][..length].copy_from_slice(name(number).as_bytes());
         let path = directory.join(name(number));
         // Writing them back to the disk would disturb the samples.
@@ -37,7 +37,40 @@ pub fn small_libraries() -> Vec<Subject> {
             fs::write(path, &bytes).unwrap();
         }
     }
-    vec![Subject::new("small", &[directory.to_str().unwrap()])]
+    directory.to_str().unwrap().to_owned()
+}
+
+pub fn small_libraries() -> Vec<Subject> {
+    vec![Subject::new("small", &[&copies("small.c", 2000)])]
+}
+
+/// A library that exports a million variables, and has a relocation against each.
+fn million_symbols() -> String {
+    let (source, output) = (scratch().join("million.s"), scratch().join("million.so"));
+    if !output.exists() {
+        let variable = |n| format!(".globl variable_{n}\nvariable_{n}: .quad variable_{n}\n");
+        let variables: String = (0..1_000_000).map(variable).collect();
+        fs::write(&source, format!(".data\n{variables}")).unwrap();
+        compile(
+            "million.so",
+            source.to_str().unwrap(),
+            &["-Wl,-z,noexecstack"],
+        );
+    }
+    output.to_str().unwrap().to_owned()
+}
+
+pub fn large_jobs() -> Vec<Subject> {
+    let thrower = compile("thrower.so", "throw.cc", &[]);
+    vec![
+        Subject::new(
+            "200 throws",
+            &["throws", &thrower, &copies("small.c", 5000)],
+        ),
+        Subject::new("TLS in 2,000 threads", &["threads", &copies("tls.c", 200)]),
+        Subject::new("2,000 closes", &["handlers", &copies("handlers.c", 2000)]),
+        Subject::new("A million symbols", &["symbols", &million_symbols()]),
+    ]
 }
 
 pub fn loops() -> Vec<Subject> {

@@ -3,7 +3,7 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `BENCH_ROUNDS` | processes per loader and subject, in place of each job's own number |
-//! | `BENCH_STATIC_MUSL`, `BENCH_ELF_LOADER`, `BENCH_DLOPEN_RS` | further contenders' programs |
+//! | `BENCH_STATIC_GLIBC`, `BENCH_STATIC_MUSL`, `BENCH_ELF_LOADER`, `BENCH_DLOPEN_RS` | further contenders' programs |
 //! | `BENCH_DOCS` | after `all`, the directory whose `performance.md` and `benchmark.svg` to update |
 
 mod chart;
@@ -18,11 +18,11 @@ mod sample;
 
 use figures::Measured;
 use plan::{JOBS, Job};
-use sample::{Contender, GLIBC, SOGRAFT};
+use sample::{Contender, GLIBC, SOGRAFT, STATIC_GLIBC, STATIC_MUSL};
 use std::{env, fs, path::Path, process::ExitCode};
 
 /// These need no compiler and no packages but the six libraries.
-const DEFAULT_JOBS: [&str; 3] = ["hit", "miss", "open"];
+const DEFAULT_JOBS: [&str; 4] = ["open", "first", "hit", "miss"];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -87,7 +87,8 @@ fn contenders() -> Vec<Contender> {
     let programs = [
         (GLIBC, this()),
         (SOGRAFT, this()),
-        ("static-musl", named("BENCH_STATIC_MUSL")),
+        (STATIC_GLIBC, named("BENCH_STATIC_GLIBC")),
+        (STATIC_MUSL, named("BENCH_STATIC_MUSL")),
         ("elf_loader", named("BENCH_ELF_LOADER")),
         ("dlopen-rs", named("BENCH_DLOPEN_RS")),
     ];

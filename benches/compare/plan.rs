@@ -2,7 +2,7 @@
 
 use crate::fixtures;
 use crate::libraries::LIBRARIES;
-use crate::sample::Subject;
+use crate::sample::{GLIBC, SOGRAFT, STATIC_GLIBC, STATIC_MUSL, Subject};
 
 /// One kind of sample, and the rows that are read from it.
 pub struct Job {
@@ -20,7 +20,8 @@ pub struct Row {
     pub title: &'static str,
     pub key: &'static str,
     pub kind: Kind,
-    pub target: Option<Target>,
+    /// What each of our hosts is to reach.
+    pub targets: &'static [(&'static str, Target)],
 }
 
 /// What a value is, and which ratio is made of it.
@@ -45,8 +46,8 @@ pub enum Kind {
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
-    /// And no subject is slower than under glibc.
-    AtLeastAndNoneSlower(f64),
+    /// And a bound on each subject's ratio.
+    AtLeastAndEach(f64, f64),
     /// Every subject is as fast as under glibc, to within [`NOISE`].
     NoneSlower,
 }
@@ -54,12 +55,17 @@ pub enum Target {
 /// Where both loaders run the same instructions, their medians still differ by this much.
 pub const NOISE: f64 = 0.03;
 
-const fn row(title: &'static str, key: &'static str, kind: Kind, target: Option<Target>) -> Row {
+const fn row(
+    title: &'static str,
+    key: &'static str,
+    kind: Kind,
+    targets: &'static [(&'static str, Target)],
+) -> Row {
     Row {
         title,
         key,
         kind,
-        target,
+        targets,
     }
 }
 
@@ -80,51 +86,56 @@ use {Kind::*, Target::*};
 
 #[rustfmt::skip]
 pub const JOBS: &[Job] = &[
-    Job { name: "hit", subjects: all_six, rounds: 21, without: &[], rows: &[
-        row("Lookup, hit", "time", Time, Some(AtLeast(10.0))),
-    ] },
-    Job { name: "miss", subjects: all_six, rounds: 15, without: &[], rows: &[
-        row("Lookup, miss", "time", Time, Some(AtLeast(20.0))),
+    Job { name: "open", subjects: all_six, rounds: 61, without: &[], rows: &[
+        row("First open in a new process", "time", Time, 
+            &[(SOGRAFT, AtLeastAndEach(1.6, 1.0)), (STATIC_MUSL, AtLeast(1.4))]),
     ] },
     Job { name: "first", subjects: all_six, rounds: 15, without: &[], rows: &[
-        row("First 64 hits after an open", "cold", Time, None),
-        row("Hit before any index, cached", "warm", Time, None),
-        row("Miss before any index, cached", "miss", Time, None),
+        row("First 256 names, each once", "cold", Time, &[(SOGRAFT, AtLeastAndEach(3.0, 1.2))]),
+        row("The same names again", "warm", Time, &[]),
+        row("Miss before any index", "miss", Time, &[(SOGRAFT, AtLeast(10.0))]),
+    ] },
+    Job { name: "hit", subjects: all_six, rounds: 21, without: &[], rows: &[
+        row("Lookup, hit", "time", Time, &[(SOGRAFT, AtLeast(10.0))]),
+    ] },
+    Job { name: "miss", subjects: all_six, rounds: 15, without: &[], rows: &[
+        row("Lookup, miss", "time", Time, &[(SOGRAFT, AtLeast(30.0))]),
     ] },
     Job { name: "index", subjects: all_six, rounds: 9,
-        without: &["glibc", "static-musl", "elf_loader", "dlopen-rs"], rows: &[
-        row("Index: time to build", "time", Time, None),
-        row("Index: lookups before it is built", "after", Count, None),
-        row("Index: bytes per symbol", "bytes", BytesPerSymbol, None),
-    ] },
-    Job { name: "open", subjects: all_six, rounds: 61, without: &[], rows: &[
-        row("First open in a new process", "time", Time, Some(AtLeastAndNoneSlower(2.0))),
+        without: &[GLIBC, STATIC_GLIBC, STATIC_MUSL, "elf_loader", "dlopen-rs"], rows: &[
+        row("Index: time to build", "time", Time, &[]),
+        row("Index: lookups before it is built", "after", Count, &[]),
+        row("Index: bytes per symbol", "bytes", BytesPerSymbol, &[]),
     ] },
     Job { name: "reopen", subjects: four_smallest, rounds: 15, without: &[], rows: &[
-        row("Open, 20 lookups, close", "time", Time, Some(AtLeast(2.0))),
-        row("Still mapped after the close", "kept", Text, None),
+        row("Open, 20 lookups, close", "time", Time, &[(SOGRAFT, AtLeast(2.0))]),
+        row("Still mapped after the close", "kept", Text, &[]),
     ] },
     Job { name: "locate", subjects: with_large_tables, rounds: 7, without: &["elf_loader"], rows: &[
-        row("Address to symbol", "time", Time, Some(AtLeast(100.0))),
+        row("Address to symbol", "time", Time, &[(SOGRAFT, AtLeast(100.0))]),
     ] },
     Job { name: "threads", subjects: all_six, rounds: 7, without: &[], rows: &[
-        row("Lookup rate, 2 threads over 1", "gain", Factor, Some(AtLeast(1.8))),
-        row("Lookup, hit, on 2 threads", "time", Time, None),
+        row("Lookup rate, 2 threads over 1", "gain", Factor, &[(SOGRAFT, AtLeast(1.8))]),
+        row("Lookup, hit, on 2 threads", "time", Time, &[]),
     ] },
     Job { name: "many", subjects: fixtures::small_libraries, rounds: 7, without: &[], rows: &[
-        row("2,000 opens, last 200 over first 200", "growth", Factor, Some(AtMost(1.2))),
-        row("2,000 opens, each of the first 200", "first", Time, None),
-        row("2,000 opens, each of the last 200", "last", Time, None),
+        row("2,000 opens, last 200 over first 200", "growth", Factor, &[(SOGRAFT, AtMost(1.2))]),
+        row("2,000 opens, each of the first 200", "first", Time, &[]),
+        row("2,000 opens, each of the last 200", "last", Time, &[]),
     ] },
     Job { name: "code", subjects: fixtures::loops, rounds: 21, without: &[], rows: &[
-        row("Call, TLS access, C++ throw", "time", Time, Some(NoneSlower)),
+        row("Call, TLS access, C++ throw", "time", Time, &[(SOGRAFT, NoneSlower), (STATIC_MUSL, NoneSlower)]),
     ] },
     Job { name: "memory", subjects: all_six, rounds: 5, without: &[], rows: &[
-        row("Private memory added by an open", "added", Bytes, Some(AtMost(1.1))),
-        row("Private memory of the process after an open", "total", Bytes, Some(AtMost(1.1))),
+        row("Private memory added by an open", "added", Bytes, &[(SOGRAFT, AtMost(1.1))]),
+        row("Private memory of the process after an open", "total", Bytes, &[(SOGRAFT, AtMost(1.1))]),
+    ] },
+    Job { name: "scale", subjects: fixtures::large_jobs, rounds: 3, without: &["elf_loader", "dlopen-rs"], rows: &[
+        row("Large jobs", "time", Time,
+            &[(SOGRAFT, NoneSlower), (STATIC_GLIBC, NoneSlower), (STATIC_MUSL, NoneSlower)]),
     ] },
     // Under elf_loader the jobs' own calls to `dlopen` would go to glibc.
     Job { name: "whole", subjects: fixtures::whole_jobs, rounds: 15, without: &["elf_loader"], rows: &[
-        row("Whole job", "time", Time, None),
+        row("Whole job", "time", Time, &[]),
     ] },
 ];

@@ -59,17 +59,19 @@ fn cells(texts: &[&str]) -> Vec<String> {
 
 fn targets(results: &[Measured]) -> String {
     let mut lines = vec![cells(&["Work", "sograft", "Range", "Target", "Met"])];
-    for figures in results.iter().flat_map(Measured::figures) {
-        let Some(target) = figures.row.target else {
+    let rows = results.iter().flat_map(Measured::figures);
+    let targets = rows.flat_map(|it| it.row.targets.iter().map(move |&target| (it, target)));
+    for (figures, (host, target)) in targets {
+        if !figures.measured.contenders.contains(&host) {
             continue;
-        };
+        }
         let wanted = match target {
             Target::AtLeast(bound) => format!("at least {bound}×"),
             Target::AtMost(bound) => format!("at most {bound}×"),
-            Target::AtLeastAndNoneSlower(bound) => format!("at least {bound}×, none below 1×"),
+            Target::AtLeastAndEach(bound, each) => format!("at least {bound}×, none below {each}×"),
             Target::NoneSlower => format!("none below 1×, within {:.0}%", NOISE * 100.0),
         };
-        let mut ratios = figures.ratios(SOGRAFT);
+        let mut ratios = figures.ratios(host);
         ratios.sort_by(f64::total_cmp);
         let range = match ratios[..] {
             [low, .., high] => format!("{} to {}", times(low), times(high)),
@@ -80,13 +82,17 @@ fn targets(results: &[Measured]) -> String {
             Kind::Bytes => " glibc's",
             _ => "",
         };
-        let mean = figures.mean(SOGRAFT) + meaning;
-        let verdict = if figures.is_met(target) {
+        let mean = figures.mean(host) + meaning;
+        let verdict = if figures.is_met(host, target) {
             "yes"
         } else {
             "**no**"
         };
-        lines.push(cells(&[figures.row.title, &mean, &range, &wanted, verdict]));
+        let work = match host {
+            SOGRAFT => figures.row.title.to_owned(),
+            _ => format!("{}, {host}", figures.row.title),
+        };
+        lines.push(cells(&[&work, &mean, &range, &wanted, verdict]));
     }
     table(lines)
 }

@@ -8,6 +8,8 @@ use std::process::Command;
 
 pub const GLIBC: &str = "glibc";
 pub const SOGRAFT: &str = "sograft";
+pub const STATIC_GLIBC: &str = "static-glibc";
+pub const STATIC_MUSL: &str = "static-musl";
 
 /// A program that takes `probe LOADER JOB ARGUMENT...`.
 pub struct Contender {
@@ -97,7 +99,7 @@ fn run(contender: &Contender, job: &str, subject: &Subject) -> Result<String, St
     command.args(&subject.arguments).env_clear();
     let limit_time = || {
         // SAFETY: it takes no pointer. The alarm outlives `exec`, and ends a sample that hangs.
-        unsafe { libc::alarm(20) };
+        unsafe { libc::alarm(60) };
         Ok(())
     };
     // SAFETY: `alarm` is async-signal-safe.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::common::{Finished, Host, Scratch, repository, run, run_for};
+use crate::common::{Finished, Host, Scratch, repository, run};
 use crate::{behaves_as_on_glibc, same_output, source};
 
 on_static_hosts!(

@@ -59,7 +59,8 @@ pub fn miss<L: Loader>(name: Name, input: &Input) {
 /// The first lookups on a handle, page faults included, and the same names again.
 pub fn first<L: Loader>(name: Name, input: &Input) {
     let library: L = open_trusted(name);
-    let (present, absent) = (&input.present[..64], &input.absent[..64]);
+    let count = input.present.len().min(256);
+    let (present, absent) = (&input.present[..count], &input.absent[..count]);
     let each = |(count, time): (usize, f64)| time / count as f64;
     report("cold", each(timed(|| hits(&library, present))));
     report("warm", each(timed(|| hits(&library, present))));

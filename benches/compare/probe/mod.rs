@@ -6,6 +6,7 @@ mod lookup;
 pub mod names;
 mod open;
 mod run;
+mod scale;
 
 use names::Name;
 use std::fmt::Display;
@@ -50,6 +51,7 @@ pub fn main<L: Loader>(arguments: &[String]) {
         "many" => open::many::<L>(library),
         "code" => run::code::<L>(library),
         "whole" => run::whole::<L>(library),
+        "scale" => scale::run::<L>(&arguments[1..]),
         job => panic!("no job {job}"),
     }
 }

@@ -47,12 +47,16 @@ pub fn memory<L: Loader>(name: Name) {
     report("total", after);
 }
 
-/// Opens every file of a directory and keeps them all open.
-pub fn many<L: Loader>(directory: Name) {
+pub fn files_in(directory: Name) -> Vec<Name> {
     let entries = std::fs::read_dir(directory.as_str()).unwrap();
     let paths: BTreeSet<_> = entries.map(|entry| entry.unwrap().path()).collect();
     let paths = paths.iter().map(|path| Name::new(path.to_str().unwrap()));
-    let paths: Vec<Name> = paths.collect();
+    paths.collect()
+}
+
+/// Opens every file of a directory and keeps them all open.
+pub fn many<L: Loader>(directory: Name) {
+    let paths = files_in(directory);
     let mut libraries: Vec<L> = Vec::with_capacity(paths.len());
     let tenths = paths.chunks(paths.len() / 10).map(|tenth| {
         let work = || libraries.extend(tenth.iter().map(|&path| open_trusted(path)));

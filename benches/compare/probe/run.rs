@@ -4,7 +4,7 @@
 use super::names::Name;
 use super::{Loader, open_trusted, report, steady, timed};
 
-fn load<L: Loader>(name: Name) -> impl Fn(usize) -> usize {
+pub fn load<L: Loader>(name: Name) -> impl Fn(usize) -> usize {
     let library: L = open_trusted(name);
     let address = library.hit(Name::new("work"));
     assert!(address != 0, "work was not found");
