@@ -34,13 +34,14 @@ macro_rules! cfg_if {
 cfg_if! {
     if #[cfg(all(
         any(target_os = "linux", all(target_os = "none", not(feature = "std"))),
+        not(as_if_unsupported),
         target_endian = "little",
         target_pointer_width = "64",
         any(target_arch = "x86_64", target_arch = "aarch64"),
         any(
             not(feature = "std"),
             target_env = "gnu",
-            all(target_env = "musl", target_arch = "x86_64", target_feature = "crt-static"),
+            all(target_env = "musl", target_arch = "x86_64"),
         ),
     ))] {
         // Each module imports only from those above it.

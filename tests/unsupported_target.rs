@@ -6,9 +6,7 @@ mod common;
 use std::path::Path;
 use std::process::Command;
 
-use common::{Scratch, fixture, run, run_for};
-
-const MUSL: &str = "x86_64-unknown-linux-musl";
+use common::{fixture, run_for};
 
 fn cargo(verb: &str, target: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
@@ -30,22 +28,12 @@ fn a_dependent_compiles_for_windows_without_warnings() {
     assert!(!finished.stderr.contains("warning"), "{}", finished.stderr);
 }
 
-/// Dynamic musl is the one such target whose programs run here.
+/// No such target has programs that run here, so a flag makes this one count as unsupported.
 #[test]
-#[ignore = "needs the musl target and musl-gcc; run by scripts/test"]
+#[ignore = "needs a build of its own; run by scripts/test"]
 fn every_open_is_unsupported_and_dlopen_stays_the_systems() {
-    // Debian has no libgcc_s for musl, so the unwinder of the static target stands in for it.
-    let scratch = Scratch::new();
-    let libdir = run(Command::new("rustc").args(["--print=target-libdir", "--target", MUSL]));
-    let unwinder = Path::new(libdir.stdout.trim_end()).join("self-contained/libunwind.a");
-    std::fs::copy(unwinder, scratch.join("libgcc_s.a")).unwrap();
-    let flags = format!(
-        "-Ctarget-feature=-crt-static\x1f-Clinker=musl-gcc\x1f-L{}",
-        scratch.path().display()
-    );
-
-    let mut program = cargo("run", MUSL);
-    program.env("CARGO_ENCODED_RUSTFLAGS", flags);
+    let mut program = cargo("run", "x86_64-unknown-linux-gnu");
+    program.env("RUSTFLAGS", "--cfg as_if_unsupported");
     let message = run_for(&mut program, 900).success().stdout;
     let headline = "cannot open libm.so.6: sograft does not support the platform";
     assert!(message.starts_with(headline), "{message}");

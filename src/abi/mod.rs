@@ -38,7 +38,10 @@ pub use defaults::set_defaults;
 pub fn services() -> &'static Services {
     #[cfg(feature = "std")]
     process::keep_hooks();
-    #[cfg(all(feature = "std", target_feature = "crt-static"))]
+    #[cfg(all(
+        feature = "std",
+        any(target_feature = "crt-static", target_env = "musl")
+    ))]
     crate::runtime::unwinder::keep();
     #[cfg(all(feature = "bridge", target_feature = "crt-static"))]
     glibc_modules::attach();
@@ -107,6 +110,14 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         host::outer::OUTER_SYMBOL => (&raw const inner_copies::TABLE).cast(),
         b"__tls_get_addr" => tls::get_addr_function()? as _,
         b"__cxa_thread_atexit_impl" => ties::thread_locals::register as _,
+        #[cfg(all(
+            feature = "std",
+            target_env = "musl",
+            not(target_feature = "crt-static")
+        ))]
+        _ if crate::runtime::unwinder::function(name).is_some() => {
+            return Ok(crate::runtime::unwinder::function(name));
+        }
         _ => {
             let wrapper = original.and_then(|original| ties::wrap(name, importer, original));
             let handler = host::cannot_forget_handlers().then(|| handlers::function(name));

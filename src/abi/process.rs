@@ -68,7 +68,7 @@ extern "C" fn in_child() {
     // SAFETY: this is the child, and no read calls out to code that could fork.
     unsafe {
         crate::link::DIRECTORY.forget_readers();
-        #[cfg(target_feature = "crt-static")]
+        #[cfg(any(target_feature = "crt-static", target_env = "musl"))]
         crate::runtime::unwinder::forget_readers();
         host::reset_after_fork();
     }

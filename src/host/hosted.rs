@@ -37,8 +37,9 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
     // SAFETY: `getenv` gives null or a C string.
     let library_path =
         (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) }.to_bytes().to_vec());
-    let (count, values) = if cfg!(target_env = "musl") {
-        // SAFETY: musl passes nothing, but `environ` is still the array that the kernel made.
+    // musl passes nothing, and sograft as much as glibc.
+    let (count, values) = if cfg!(target_env = "musl") && super::outer().is_none() {
+        // SAFETY: no other thread changes the environment this early.
         unsafe { arguments_before(environ) }
     } else {
         (count, values)
@@ -60,9 +61,15 @@ pub unsafe fn record_start(count: c_int, values: *const *const c_char) {
 /// The initial stack holds the count, the arguments, a null, then the environment.
 ///
 /// # Safety
-/// `environment` must be the initial one.
+/// `environment` must be the value of `environ`.
 unsafe fn arguments_before(environment: *const *const c_char) -> (c_int, *const *const c_char) {
+    const AT_RANDOM: c_ulong = 25;
     let mut count = 0;
+    // A constructor that ran before ours may have moved the environment to the heap.
+    if !(&raw const count as usize..getauxval(AT_RANDOM) as usize).contains(&(environment as usize))
+    {
+        return (0, Arguments::none().values);
+    }
     // SAFETY: the walk stops at the count, the only small number among the pointers.
     unsafe {
         while environment.sub(count + 2).read() as usize != count {
@@ -162,5 +169,5 @@ impl ThreadKey {
 /// musl has no `__cxa_finalize` that works, so the loader keeps exit and fork handlers itself.
 #[inline]
 pub fn cannot_forget_handlers() -> bool {
-    super::libc() == super::outer::Libc::StaticMusl
+    super::libc().is_musl()
 }

@@ -4,7 +4,7 @@
 #[cfg(not(target_os = "linux"))]
 mod bare_metal;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
-mod dynamic_glibc;
+mod dynamic;
 #[cfg(all(
     target_os = "linux",
     any(not(feature = "std"), target_feature = "crt-static")
@@ -17,7 +17,7 @@ mod hosted;
 mod module;
 #[cfg(all(feature = "std", target_env = "musl"))]
 mod musl;
-#[cfg(all(feature = "std", target_env = "musl"))]
+#[cfg(all(feature = "std", target_env = "musl", target_feature = "crt-static"))]
 mod musl_debugger;
 #[cfg(all(not(feature = "std"), target_os = "linux"))]
 mod no_libc;
@@ -29,6 +29,8 @@ pub mod outer;
 mod stack;
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 mod static_glibc;
+#[cfg(all(feature = "std", target_env = "musl", target_feature = "crt-static"))]
+mod static_musl;
 #[cfg(feature = "std")]
 #[cfg_attr(
     all(target_env = "gnu", target_feature = "crt-static"),
@@ -41,7 +43,7 @@ mod tool_settings;
 #[cfg(not(target_os = "linux"))]
 pub use bare_metal::*;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
-pub use dynamic_glibc::*;
+pub use dynamic::*;
 #[cfg(all(
     target_os = "linux",
     any(not(feature = "std"), target_feature = "crt-static")
@@ -58,8 +60,8 @@ pub use no_loader::*;
 pub use stack::{enter_stack, stack_left};
 #[cfg(all(feature = "std", target_env = "gnu", target_feature = "crt-static"))]
 pub use static_glibc::*;
-#[cfg(all(feature = "std", target_env = "musl"))]
-pub use {musl::*, musl_debugger::*, thread_destructors::at_thread_exit};
+#[cfg(all(feature = "std", target_env = "musl", target_feature = "crt-static"))]
+pub use {musl_debugger::*, static_musl::*, thread_destructors::at_thread_exit};
 #[cfg(feature = "std")]
 pub use {thread_destructors::run_thread_destructors, tool_settings::tool_settings};
 
@@ -77,6 +79,9 @@ pub const HAS_BRIDGE: bool = cfg!(all(feature = "bridge", target_feature = "crt-
 pub const IS_DYNAMIC: bool = cfg!(all(feature = "std", not(target_feature = "crt-static")));
 
 pub const IS_MUSL: bool = cfg!(all(feature = "std", target_env = "musl"));
+
+/// Such a process can load only libraries that were built for musl.
+pub const IS_DYNAMIC_MUSL: bool = IS_DYNAMIC && IS_MUSL;
 
 /// The unwinder that glibc opens for itself, so that a process can have only one.
 pub const UNWINDER: &[u8] = b"libgcc_s.so.1";
@@ -103,24 +108,25 @@ pub fn is_part_of_musl(name: &[u8]) -> bool {
 
 /// Whether this is a libc or its loader, of which a process cannot take a second.
 pub fn is_libc(soname: &[u8]) -> bool {
-    soname == b"libc.so.6" || is_loader(soname)
+    soname == b"libc.so.6" || is_loader(soname) || IS_DYNAMIC_MUSL && is_musl(soname)
 }
 
 /// Whether this is one of glibc's lesser libraries, which only work with their own libc.
 pub fn is_glibc_part(soname: &[u8]) -> bool {
-    matches!(
-        soname,
-        b"libm.so.6"
-            | b"libmvec.so.1"
-            | b"libdl.so.2"
-            | b"libpthread.so.0"
-            | b"librt.so.1"
-            | b"libresolv.so.2"
-            | b"libutil.so.1"
-            | b"libanl.so.1"
-            | b"libnsl.so.1"
-            | b"libBrokenLocale.so.1"
-    )
+    !IS_DYNAMIC_MUSL
+        && matches!(
+            soname,
+            b"libm.so.6"
+                | b"libmvec.so.1"
+                | b"libdl.so.2"
+                | b"libpthread.so.0"
+                | b"librt.so.1"
+                | b"libresolv.so.2"
+                | b"libutil.so.1"
+                | b"libanl.so.1"
+                | b"libnsl.so.1"
+                | b"libBrokenLocale.so.1"
+        )
 }
 
 /// What a constructor is given.

@@ -1,6 +1,6 @@
 //! A record for debuggers in a static musl program, which comes without one.
 
-use super::LinkMap;
+use super::{LinkMap, musl::set_dt_debug};
 use crate::elf::Layout;
 use crate::sync::SetOnce;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -49,17 +49,4 @@ pub fn debugger_record(_dt_debug: usize) -> Option<usize> {
 /// `_r_debug`, which a dynamic linker would export.
 pub fn debug_record_symbol() -> usize {
     debugger_record(0).unwrap_or(0)
-}
-
-/// # Safety
-/// `entry` must be null or a dynamic section that is writable if it has a `DT_DEBUG`.
-unsafe fn set_dt_debug(mut entry: *mut [usize; 2], record: usize) {
-    const DT_DEBUG: usize = 21;
-    // SAFETY: the caller's promise; the section ends with a zero tag.
-    while let Some([tag @ (1..), value]) = unsafe { entry.as_mut() } {
-        if *tag == DT_DEBUG {
-            *value = record;
-        }
-        entry = entry.wrapping_add(1);
-    }
 }

@@ -51,6 +51,14 @@ pub enum Libc {
     DynamicGlibc,
     StaticGlibc,
     StaticMusl,
+    DynamicMusl,
+}
+
+impl Libc {
+    #[inline]
+    pub fn is_musl(self) -> bool {
+        matches!(self, Self::StaticMusl | Self::DynamicMusl)
+    }
 }
 
 /// A module as the inner copy sees it.

@@ -55,7 +55,7 @@ fn find(pointer: usize) -> (usize, usize) {
 /// by its top. `pthread_getattr_np` would make a system call and need stack of its own.
 fn in_descriptor(pointer: usize) -> Option<(usize, usize)> {
     const LARGEST: usize = 1 << 32;
-    let is_musl = super::libc() == super::outer::Libc::StaticMusl;
+    let is_musl = super::libc().is_musl();
     let words = if is_musl { 24 } else { 220 };
     let descriptor = pthread_self();
     let mut index = 0;

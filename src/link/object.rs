@@ -107,6 +107,7 @@ impl Object {
             image,
             is_for_musl: match kind {
                 Kind::Host(_) => host::IS_MUSL,
+                _ if host::IS_DYNAMIC_MUSL => true,
                 _ => {
                     (dynamic.dependencies.iter()).any(|dependency| host::is_musl(&dependency.name))
                 }

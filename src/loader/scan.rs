@@ -180,6 +180,9 @@ fn adopt(module: &Module<'_>, configs: &[Arc<Config>; 2]) -> Result<Arc<Object>>
                 _ => Origin::Unknown,
             };
             object.paths = Paths::new(&object.dynamic, origin, &Paths::default(), None)?;
+            if host::IS_DYNAMIC_MUSL {
+                object.paths.follow_musl(&Paths::default())?;
+            }
             Ok(())
         },
     )

@@ -12,7 +12,10 @@ mod lifecycle;
 pub mod listing;
 #[cfg(feature = "std")]
 pub mod stacks;
-#[cfg(all(feature = "std", target_feature = "crt-static"))]
+#[cfg(all(
+    feature = "std",
+    any(target_feature = "crt-static", target_env = "musl")
+))]
 pub mod unwinder;
 
 #[cfg(feature = "std")]

@@ -83,8 +83,11 @@ pub unsafe fn open_source(
         mut config,
         mut mode,
     } = chosen.unwrap_or_else(|| Defaults::inherited(&caller));
-    // musl never unloads, so code built for it may go on using what it has closed.
-    mode.no_delete |= caller.is_for_musl && caller.is_mapped();
+    // musl never unloads, so code built for it may go on using what it has closed. Where all code is
+    // built for musl, only the libraries that stay themselves are taken to count on that.
+    let stays = || caller.dynamic.flags_1.contains(object::elf::DF_1_NODELETE);
+    mode.no_delete |=
+        caller.is_for_musl && caller.is_mapped() && (!crate::host::IS_DYNAMIC_MUSL || stays());
     if config.space != space {
         Arc::make_mut(&mut config).space = space;
     }

@@ -25,7 +25,7 @@ wrappers! {
 }
 
 /// The program's own threads only have to get the initial values of TLS right.
-#[cfg(target_env = "gnu")]
+#[cfg(any(target_env = "gnu", not(target_feature = "crt-static")))]
 unsafe fn create_unchanged(
     original: Create,
     thread: *mut usize,

@@ -22,6 +22,8 @@ pub const PAGE_SIZE: Option<usize> = None;
 pub const RELATIVE: elf::RelocationType = elf::R_AARCH64_RELATIVE;
 /// Bytes of thread control block between the thread pointer and the first TLS block (variant I).
 pub const TLS_GAP: Option<usize> = Some(16);
+/// What the ABI takes off the offset that goes to `__tls_get_addr`.
+pub const TLS_BIAS: usize = 0;
 /// Branch target identification: the BTI bit of the feature property, and `PROT_BTI`.
 pub const BRANCH_GUARD: Option<BranchGuard> = Some(BranchGuard {
     property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,

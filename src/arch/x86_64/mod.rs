@@ -34,6 +34,8 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 /// Bytes of thread control block between the thread pointer and the first TLS block (variant I),
 /// or `None` where the blocks lie below the thread pointer (variant II).
 pub const TLS_GAP: Option<usize> = None;
+/// What the ABI takes off the offset that goes to `__tls_get_addr`.
+pub const TLS_BIAS: usize = 0;
 /// Linux does not track the indirect branches of programs on this CPU.
 pub const BRANCH_GUARD: Option<BranchGuard> = None;
 /// A copy of the static TLS descriptor function: `endbr64; mov rax, [rax + 8]; ret`.

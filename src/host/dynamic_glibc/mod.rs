@@ -1,33 +1,24 @@
-//! An ordinary program, started by glibc's ld.so, or a library that was built for one.
-//!
-//! ld.so unloads modules at any moment, and unasked: `iconv` does so. One that it loaded after the
-//! start may be touched only inside its walk over the list, or under a [`Lease`].
-
-#[macro_use]
-mod weak;
+//! glibc's ld.so. It exports the same names as `dynamic_musl`.
 
 mod counters;
-mod either_loader;
 mod internals;
-mod launch;
-mod leak_checker;
-mod lease;
 mod link_maps;
 mod modules;
-mod siblings;
+mod references;
 mod threads;
 
-pub use counters::reset_after_fork;
-pub use either_loader::*;
-pub use launch::Launch;
-pub use leak_checker::{add_leak_root, remove_leak_root};
-pub use lease::Lease;
-pub use threads::at_thread_exit;
+pub use crate::host::glibc::unknown_layout;
+pub use counters::{reset_after_fork, stamp, stamp_without_waiting};
+pub use internals::learn;
+pub use modules::*;
+pub use references::{hold, release};
+pub use threads::{at_thread_exit, for_each_thread};
 
-/// Where our own module's import of `malloc` leads now.
-pub fn bound_malloc() -> usize {
-    unsafe extern "C" {
-        safe fn malloc(size: usize) -> *mut *mut core::ffi::c_char;
-    }
-    core::hint::black_box(malloc as *const ()) as usize
+use crate::host::{glibc::has_extended_debug_record, outer::Libc};
+
+pub const LIBC: Libc = Libc::DynamicGlibc;
+
+/// The `r_debug_extended` that debuggers read, given the program's `DT_DEBUG`.
+pub fn debugger_record(dt_debug: usize) -> Option<usize> {
+    has_extended_debug_record().then_some(dt_debug)
 }

@@ -200,5 +200,5 @@ pub fn describe_address(address: usize, which: c_int) -> Option<(AddressInfo, us
 /// `module` must be the TLS id of a module that stays loaded.
 pub unsafe fn tls_address_by_id(module: usize, offset: usize) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { __tls_get_addr(&[module, offset]) }
+    unsafe { __tls_get_addr(&[module, offset.wrapping_sub(arch::TLS_BIAS)]) }
 }

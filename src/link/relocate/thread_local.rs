@@ -60,7 +60,7 @@ impl Relocator<'_> {
                 store(&mut self.writer, place.plus(8), Width::Word, argument)?;
                 (Width::Word, function)
             }
-            _ => (Width::Word, offset),
+            _ => (Width::Word, offset.wrapping_sub(arch::TLS_BIAS)),
         };
         store(&mut self.writer, place, width, value)
     }

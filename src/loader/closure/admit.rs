@@ -107,11 +107,18 @@ impl Mapper<'_> {
 
 fn check_openable(object: &Object) -> Result<()> {
     let (flags, config) = (object.dynamic.flags_1, &object.config);
+    let needs_glibc = || (object.dynamic.dependencies.iter()).any(|it| *it.name == *b"libc.so.6");
     let (kind, cause) = if flags.contains(elf::DF_1_PIE) {
         let cause =
             "the file is an executable (DF_1_PIE), not a shared object; build it with -shared";
         let words = "cannot dynamically load position-independent executable";
         return Err(Error::invalid(cause).in_glibcs_words(words));
+    } else if host::IS_DYNAMIC_MUSL && needs_glibc() {
+        let cause = "the library needs glibc, and this program's C library is musl";
+        return Err(Error::new(ErrorKind::Unsupported, cause).note(
+            "use a build of the library for musl, or link this program statically with sograft's \
+             `bridge` feature",
+        ));
     } else if flags.contains(elf::DF_1_NOOPEN) {
         let error = Error::new(ErrorKind::Denied, "it was linked with -z nodlopen");
         return Err(error.in_glibcs_words("shared object cannot be dlopen()ed"));

@@ -49,6 +49,39 @@ pub fn is_alone() -> bool {
     rustix::fs::stat(c"/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3)
 }
 
+/// The address of the word that the kernel clears when the calling thread ends, which may be 0.
+/// `None` if the kernel was built without the means to tell.
+#[cfg(all(
+    feature = "std",
+    target_env = "musl",
+    not(target_feature = "crt-static")
+))]
+pub fn word_cleared_at_exit() -> Option<usize> {
+    let address = rustix::thread::get_clear_child_tid_address().ok()?;
+    Some(address.map_or(0, |address| address.as_ptr() as usize))
+}
+
+/// Waits on a word whose other users do not mark it as private to the process.
+#[cfg(all(
+    feature = "std",
+    target_env = "musl",
+    not(target_feature = "crt-static")
+))]
+pub fn wait_shared(word: &AtomicU32, seen: u32, timeout: Duration) {
+    let timeout = Timespec::try_from(timeout).ok();
+    let _ = futex::wait(word, Flags::empty(), seen, timeout.as_ref());
+}
+
+/// Wakes all that wait on such a word.
+#[cfg(all(
+    feature = "std",
+    target_env = "musl",
+    not(target_feature = "crt-static")
+))]
+pub fn wake_shared(word: &AtomicU32) {
+    let _ = futex::wake(word, Flags::empty(), i32::MAX.cast_unsigned());
+}
+
 /// Blocks the program's signals, and gives the previous mask.
 ///
 /// libc's signal for changing every thread's ids stays open. Its sender waits for all threads while

@@ -1,4 +1,4 @@
-//! Finds the description of the frame at an address, for a static host's unwinder.
+//! Finds the description of the frame at an address, for the unwinder that is linked in.
 //!
 //! This module defines every name of libgcc's `unwind-dw2-fde-dip.o`, so the linker leaves that
 //! member out. libgcc's way can be told of a library only by registration, and then takes a lock

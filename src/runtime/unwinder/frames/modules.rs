@@ -76,7 +76,7 @@ pub fn is_in_module(address: usize) -> bool {
     module_at(address).is_some()
 }
 
-/// The executable segment of the program or the vDSO that holds `address`.
+/// The executable segment of one of the host's modules that holds `address`.
 #[cfg(target_env = "musl")]
 pub fn program_code(address: usize) -> Option<Tables> {
     let code = find_resident(|it| {
@@ -87,7 +87,7 @@ pub fn program_code(address: usize) -> Option<Tables> {
     Some(unsafe { Tables::new(code, Bases::default()) })
 }
 
-/// What `ask` says of the first of the program and the vDSO that it has an answer for.
+/// What `ask` says of the first of the host's modules that it has an answer for.
 fn find_resident<T>(ask: impl Fn(&Resident<'_>) -> Option<T>) -> Option<T> {
     let mut answer = None;
     host::iterate(&mut |info| {
@@ -97,7 +97,7 @@ fn find_resident<T>(ask: impl Fn(&Resident<'_>) -> Option<T>) -> Option<T> {
     answer
 }
 
-/// A module that the kernel has mapped, for good.
+/// A module that the kernel or musl's loader has mapped, for good.
 struct Resident<'a>(&'a PhdrInfo);
 
 impl Resident<'_> {

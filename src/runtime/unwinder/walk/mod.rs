@@ -1,4 +1,4 @@
-//! The unwinder of a static musl host: the `_Unwind_*` functions of the Itanium C++ ABI.
+//! The unwinder of a musl host: the `_Unwind_*` functions of the Itanium C++ ABI.
 //!
 //! Rust's musl target brings LLVM's unwinder, which the linker leaves out once all of its names are
 //! defined here. That one cannot serve, because a library linked with `-static-libgcc` has a copy

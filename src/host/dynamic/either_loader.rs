@@ -1,10 +1,9 @@
 //! Asks whichever loader has loaded this copy of sograft: ld.so, or an outer copy.
 
-use super::modules::{self as system};
-use super::{Lease, counters, internals, siblings, threads};
+use super::system::{self, unknown_layout};
+use super::{Lease, siblings};
 use crate::elf::{Purpose, Query, Symbols};
 use crate::error::Result;
-use crate::host::glibc::{has_extended_debug_record, unknown_layout};
 use crate::host::outer::{LentModule, Libc, List, Outer, StampWords, Visitor};
 use crate::host::{AddressInfo, FoundObject, Identity, Module, PhdrInfo, Stamp};
 use alloc::vec::Vec;
@@ -26,13 +25,13 @@ pub fn own_address() -> usize {
 
 #[inline]
 pub fn libc() -> Libc {
-    outer().map_or(Libc::DynamicGlibc, |outer| (outer.libc)())
+    outer().map_or(system::LIBC, |outer| (outer.libc)())
 }
 
 /// Whether libc is that of a static program, which an outer copy lends to this one.
 #[inline]
 pub fn borrows_libc() -> bool {
-    libc() != Libc::DynamicGlibc
+    libc() != system::LIBC
 }
 
 /// That libc's definition.
@@ -46,7 +45,7 @@ pub fn find_in_borrowed_libc(query: &Query<'_>) -> Option<usize> {
 /// Notes where libc keeps what we read. `parts` are libc's modules, each with its own symbols.
 pub fn learn<'a>(parts: impl Iterator<Item = (Identity, &'a Symbols)> + Clone) {
     if outer().is_none() {
-        internals::learn(parts);
+        system::learn(parts);
     }
 }
 
@@ -69,13 +68,13 @@ fn outer_stamp(outer: &Outer, may_wait: bool) -> Option<Stamp> {
 
 /// A signal handler may ask. `None` if this ld.so's layout is unknown.
 pub fn stamp_without_waiting() -> Option<Stamp> {
-    outer().map_or_else(counters::stamp_without_waiting, |it| outer_stamp(it, false))
+    outer().map_or_else(system::stamp_without_waiting, |it| outer_stamp(it, false))
 }
 
 pub fn stamp() -> Stamp {
     outer()
         .and_then(|outer| outer_stamp(outer, true))
-        .unwrap_or_else(counters::stamp)
+        .unwrap_or_else(system::stamp)
 }
 
 /// Calls `scan` with the modules in load order, while they all stay loaded.
@@ -184,7 +183,7 @@ pub unsafe fn fill_tls_through_outer(offset: usize, block: &[u8]) -> Option<Resu
 /// Gives `visit` each thread's thread pointer.
 pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
     let Some(outer) = outer() else {
-        return threads::for_each_thread(visit);
+        return system::for_each_thread(visit);
     };
     let mut visit = |&pointer: &usize| {
         visit(pointer);
@@ -198,6 +197,6 @@ pub fn for_each_thread(visit: &mut dyn FnMut(usize)) -> Result<()> {
 pub fn debugger_record(dt_debug: usize) -> Option<usize> {
     match outer() {
         Some(outer) => Some((outer.debugger_record)()),
-        None => has_extended_debug_record().then_some(dt_debug),
+        None => system::debugger_record(dt_debug),
     }
 }

@@ -31,6 +31,10 @@ impl Launch {
                 | b"--glibc-hwcaps-prepend"
                 | b"--inhibit-rpath"
                 | b"--preload" => _ = words.next(),
+                // Only musl takes this form.
+                _ if word.starts_with(b"--library-path=") => {
+                    launch.library_path = word.splitn(2, |&byte| byte == b'=').nth(1).map(Vec::from)
+                }
                 _ if word.starts_with(b"--") => {}
                 _ => {
                     launch.program = Some(path::absolute(word));
