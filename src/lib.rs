@@ -41,7 +41,7 @@ cfg_if! {
         any(
             not(feature = "std"),
             target_env = "gnu",
-            all(target_env = "musl", target_arch = "x86_64"),
+            target_env = "musl",
         ),
     ))] {
         // Each module imports only from those above it.

@@ -96,11 +96,12 @@ pub fn stand_in(soname: &[u8]) -> Option<&'static [u8]> {
         | b"libanl.so.1"
         | b"libnsl.so.1"
         | b"ld-linux-x86-64.so.2"
-        | b"ld-linux-aarch64.so.1" => b"libc.so.6",
+        | b"ld-linux-aarch64.so.1"
+        | b"ld-linux-riscv64-lp64d.so.1" => b"libc.so.6",
         b"libm.so.6" => b"libm.so.6",
         b"libresolv.so.2" => b"libresolv.so.2",
         #[cfg(target_env = "musl")]
-        b"libc.so" | b"libc.musl-x86_64.so.1" | b"ld-musl-x86_64.so.1" => b"libc.so",
+        _ if soname == b"libc.so" || soname.starts_with(b"libc.musl-") || soname.starts_with(b"ld-musl-") => b"libc.so",
         _ => return None,
     })
 }

@@ -9,6 +9,8 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{EINVAL, pthread_attr_t, pthread_t, sigset_t};
 
+use super::page_size;
+use super::processor::SMALLEST_STACK;
 use crate::errno::{errno, fail};
 
 exports! {
@@ -40,9 +42,6 @@ pub(super) struct Cpus(pub(super) Vec<u8>);
 
 const _: () = assert!(size_of::<Attributes>() == size_of::<pthread_attr_t>());
 
-const PAGE: usize = 4096;
-pub(super) const SMALLEST_STACK: usize = 16384;
-
 /// What `pthread_setattr_default_np` has set. It has no lock, which a `fork` could leave held, and
 /// so is never freed.
 static DEFAULT: AtomicPtr<Attributes> = AtomicPtr::new(core::ptr::null_mut());
@@ -55,7 +54,7 @@ fn chosen_default() -> Option<&'static Attributes> {
 /// The soft limit on the stack, if there is one.
 fn stack_limit() -> Option<usize> {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Stack).current?;
-    Some(limit as usize & !(PAGE - 1))
+    Some(limit as usize & !(page_size() - 1))
 }
 
 impl Attributes {
@@ -64,7 +63,7 @@ impl Attributes {
     pub(super) fn usual() -> Attributes {
         Attributes {
             stack_size: stack_limit().unwrap_or(2 << 20).max(SMALLEST_STACK),
-            guard_size: PAGE,
+            guard_size: page_size(),
             stack_top: 0,
             is_detached: 0,
             has_own_scheduling: 0,
@@ -234,7 +233,7 @@ unsafe extern "C" fn pthread_getattr_np(thread: pthread_t, attr: *mut Attributes
     let attr = &mut *attr;
     // The kernel puts these bytes just above the auxiliary vector, where musl ends the main stack.
     let near_top = libc::getauxval(libc::AT_RANDOM) as usize;
-    if attr.stack_top.abs_diff(near_top) <= PAGE
+    if attr.stack_top.abs_diff(near_top) <= page_size()
         && let Some(stack) = super::maps::mapping_of(near_top)
     {
         let size = stack_limit()

@@ -21,7 +21,7 @@ impl Number {
     }
 
     unsafe fn long(list: &mut VaList) -> Number {
-        Number(list.long_double(), "L", 21)
+        Number(list.long_double(), "L", super::float::LONG_DOUBLE_DIGITS)
     }
 
     /// What `printf` makes of it.

@@ -88,8 +88,8 @@ impl Big {
 /// Whether the thread's rounding mode raises a magnitude, given what is cut off it: whether that
 /// is at least half a unit, and whether it is anything other than zero or an exact half.
 pub(super) fn rounds_up(negative: bool, odd: bool, half: bool, more: bool) -> bool {
-    // The sign of the infinity that is rounded towards: 0 for zero, `None` for nearest.
-    match [None, Some(-1), Some(1), Some(0)][fegetround() as usize >> 10 & 3] {
+    let (shift, directions) = super::float::ROUNDING;
+    match directions[fegetround() as usize >> shift & 3] {
         None => half && (more || odd),
         Some(direction) => (half || more) && direction == if negative { -1 } else { 1 },
     }

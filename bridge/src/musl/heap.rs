@@ -95,8 +95,8 @@ extern "C" fn mallopt(_setting: c_int, _value: c_int) -> c_int {
 }
 
 unsafe extern "C" fn pvalloc(size: usize) -> *mut c_void {
-    match size.checked_next_multiple_of(4096) {
-        Some(size) => libc::memalign(4096, size),
+    match size.checked_next_multiple_of(super::page_size()) {
+        Some(size) => libc::memalign(super::page_size(), size),
         None => fail(libc::ENOMEM, core::ptr::null_mut()),
     }
 }

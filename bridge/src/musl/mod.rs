@@ -8,23 +8,13 @@
 #![allow(non_snake_case, non_upper_case_globals)]
 
 #[macro_use]
-#[path = "x86_64/variadic.rs"]
-mod variadic;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod cpu;
+use cpu::{context, float, jump, points, processor, variadic};
 
-#[path = "x86_64/context.rs"]
-mod context;
-#[path = "x86_64/float.rs"]
-mod float;
-#[path = "x86_64/jump.rs"]
-mod jump;
 #[macro_use]
-#[path = "x86_64/points.rs"]
-mod points;
-#[path = "x86_64/processor.rs"]
-mod processor;
-#[path = "x86_64/thread.rs"]
-mod thread;
-
+mod point;
 #[macro_use]
 mod database;
 
@@ -85,6 +75,7 @@ mod printf;
 mod printf_hooks;
 mod printf_syntax;
 mod printf_values;
+mod quad;
 mod random;
 mod regex;
 mod resolver;
@@ -103,8 +94,10 @@ mod sync;
 mod sysconf;
 mod system;
 mod terminals;
+mod thread;
 mod threads;
 mod time;
+mod traps;
 mod unit;
 mod unwinder;
 mod utmp;
@@ -183,6 +176,8 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     printf::EXPORTS,
     printf_hooks::EXPORTS,
     processor::EXPORTS,
+    processor::PRIVATE,
+    quad::EXPORTS,
     random::EXPORTS,
     regex::EXPORTS,
     regex::gnu::EXPORTS,
@@ -211,9 +206,15 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     time::asctime::EXPORTS,
     time::convert::EXPORTS,
     time::strftime::EXPORTS,
+    traps::EXPORTS,
     unwinder::EXPORTS,
     utmp::EXPORTS,
 ];
+
+fn page_size() -> usize {
+    // SAFETY: `getauxval` has no preconditions.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
 
 /// Locks a mutex that no adapter can poison, since none panics while holding one.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,12 +1,11 @@
 //! What the machine's libm imports for `nan` and its kin: a NaN with the payload that a text names.
 
-// `_Float128` is passed in a vector register, as `__m128i` is.
+// `_Float128` is passed in a vector register, as a `Quad` is.
 #![allow(improper_ctypes_definitions)]
 
-use core::arch::naked_asm;
-use core::arch::x86_64::__m128i;
 use core::ffi::c_char;
 
+use super::float::{Quad, long_double_nan};
 use crate::c_text::bytes;
 use crate::errno::{errno, set_errno};
 use crate::export::Adapter;
@@ -15,7 +14,7 @@ use crate::version::Audience::Private;
 pub(super) const EXPORTS: &[Adapter] = &[
     Adapter::new("__strtof_nan", Private, float as _),
     Adapter::new("__strtod_nan", Private, double as _),
-    Adapter::new("__strtold_nan", Private, long_double as _),
+    Adapter::new("__strtold_nan", Private, long_double_nan as _),
     Adapter::new("__strtof128_nan", Private, float128 as _),
 ];
 
@@ -36,24 +35,8 @@ unsafe extern "C" fn double(text: *const c_char) -> f64 {
     f64::from_bits(0x7ff8 << 48 | payload(text) & ((1 << 51) - 1))
 }
 
-unsafe extern "C" fn float128(text: *const c_char) -> __m128i {
+pub(super) unsafe extern "C" fn float128(text: *const c_char) -> Quad {
     // SAFETY: both are sixteen plain bytes.
     core::mem::transmute(0x7fff_8000 << 96 | u128::from(payload(text)))
 }
 
-#[unsafe(naked)]
-unsafe extern "C" fn long_double() {
-    unsafe extern "C" fn significand(text: *const c_char) -> u64 {
-        3 << 62 | payload(text)
-    }
-    naked_asm!(
-        "sub rsp, 24",
-        "call {}",
-        "mov [rsp], rax",
-        "mov word ptr [rsp + 8], 0x7fff",
-        "fld tbyte ptr [rsp]",
-        "add rsp, 24",
-        "ret",
-        sym significand,
-    )
-}

@@ -53,7 +53,7 @@ unsafe extern "C-unwind" fn exhausted() -> ! {
 
 impl Obstack {
     unsafe fn call(&self, callback: Callback, argument: usize) -> *mut Chunk {
-        // SAFETY: the flag says which type the callback has. On x86-64 a variadic call passes
+        // SAFETY: the flag says which type the callback has. On Linux a variadic call passes
         // integers as any other does.
         if self.flags & HAS_EXTRA != 0 {
             callback(self.extra, argument)

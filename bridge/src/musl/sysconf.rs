@@ -4,6 +4,7 @@ use core::ffi::{CStr, c_char, c_int, c_long};
 
 use rustix::process::{Resource, getrlimit};
 
+use super::processor::{SMALLEST_SIGNAL_STACK, SMALLEST_STACK};
 use crate::errno::{errno, set_errno};
 use crate::export::KNOWN_GLIBC;
 
@@ -131,10 +132,10 @@ unsafe extern "C" fn sysconf(name: c_int) -> c_long {
     const SIGSTKSZ: c_int = 250;
     const AT_MINSIGSTKSZ: u64 = 51;
     let limit = |resource| getrlimit(resource).current.map_or(-1, |it| it as c_long);
-    let signal_frame = || (libc::getauxval(AT_MINSIGSTKSZ) as c_long).max(2048);
+    let signal_frame = || (libc::getauxval(AT_MINSIGSTKSZ) as c_long).max(SMALLEST_SIGNAL_STACK);
     match name {
         libc::_SC_GETPW_R_SIZE_MAX | libc::_SC_GETGR_R_SIZE_MAX => 1024,
-        libc::_SC_THREAD_STACK_MIN => 16384,
+        libc::_SC_THREAD_STACK_MIN => SMALLEST_STACK as c_long,
         libc::_SC_LINE_MAX => 2048,
         libc::_SC_NGROUPS_MAX => 65536,
         // musl counts only the CPUs that this thread may use, yet callers index by CPU number.

@@ -34,8 +34,6 @@ system_calls! {
     sched_setscheduler = libc::SYS_sched_setscheduler,
     // musl refuses `SS_ONSTACK`, which Linux takes for no flag and callers pass by mistake.
     sigaltstack = libc::SYS_sigaltstack,
-    // musl ignores the size, and so accepts a bad one.
-    epoll_create = libc::SYS_epoll_create,
     close_range = libc::SYS_close_range,
     execveat = libc::SYS_execveat,
     getcpu = libc::SYS_getcpu,
@@ -45,6 +43,14 @@ system_calls! {
     renameat2 = libc::SYS_renameat2,
     statx = libc::SYS_statx,
     tgkill = libc::SYS_tgkill,
+}
+
+/// musl ignores the size, and so accepts a bad one.
+unsafe extern "C" fn epoll_create(size: c_int) -> c_int {
+    match size {
+        1.. => libc::epoll_create1(0),
+        _ => crate::errno::fail(libc::EINVAL, -1),
+    }
 }
 
 /// musl passes the new address on only for `MREMAP_FIXED`.

@@ -12,6 +12,7 @@ use std::sync::Mutex;
 use rustix::fs::{FlockOperation, Mode, OFlags};
 
 use super::lock;
+use super::processor::LoginWord;
 use crate::c_text::bytes;
 use crate::errno::fail;
 
@@ -38,12 +39,14 @@ struct Record {
     id: [u8; 4],
     user: [u8; 32],
     host: [u8; 256],
-    _exit_and_session: [i32; 2],
-    time: [i32; 2],
-    _address_and_spare: [i32; 9],
+    _exit: i32,
+    _session: LoginWord,
+    time: [LoginWord; 2],
+    /// With what would be padding.
+    _address_and_spare: [i32; 8 + size_of::<LoginWord>() / 4],
 }
 
-const SIZE: usize = 384;
+const SIZE: usize = size_of::<Record>();
 const SESSIONS: &CStr = c"/var/run/utmp";
 const HISTORY: &CStr = c"/var/log/wtmp";
 
@@ -230,9 +233,9 @@ unsafe extern "C" fn logwtmp(line: *const c_char, user: *const c_char, host: *co
     updwtmp(HISTORY.as_ptr(), &record);
 }
 
-fn now() -> [i32; 2] {
+fn now() -> [LoginWord; 2] {
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    [now.as_secs() as i32, now.subsec_micros() as i32]
+    [now.as_secs() as LoginWord, now.subsec_micros() as LoginWord]
 }
 
 /// The two structures are the same.

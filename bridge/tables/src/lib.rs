@@ -66,6 +66,8 @@ pub mod parts;
 
 #[cfg(all(target_env = "gnu", target_arch = "aarch64"))]
 mod aarch64_glibc;
+#[cfg(all(target_env = "musl", target_arch = "aarch64"))]
+mod aarch64_musl;
 #[cfg(all(target_env = "gnu", target_arch = "x86_64"))]
 mod x86_64_glibc;
 #[cfg(all(target_env = "musl", target_arch = "x86_64"))]

@@ -8,7 +8,7 @@ use core::ffi::c_int;
 
 use libc::{REG_R8, REG_R9, REG_RBX, REG_RCX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP};
 
-use super::variadic::VaList;
+use crate::musl::variadic::VaList;
 
 exports! { getcontext setcontext swapcontext makecontext }
 

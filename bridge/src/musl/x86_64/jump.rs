@@ -7,18 +7,18 @@ use core::arch::naked_asm;
 use core::ffi::c_int;
 use core::mem::offset_of;
 
-use super::thread::Thread;
+use crate::musl::thread::Thread;
 
 exports! { setjmp _setjmp __sigsetjmp }
 
 /// The part of a `jmp_buf` that holds registers: rbx, rbp, r12 to r15, rsp and rip.
 #[repr(C)]
-pub(super) struct Registers([usize; 8]);
+pub(in crate::musl) struct Registers([usize; 8]);
 
 impl Registers {
     /// Whether musl's own `setjmp` filled it, in the host. No rotated address of a stack or of a
     /// library is as low as an address.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(in crate::musl) fn is_plain(&self) -> bool {
         (self.0[6] | self.0[7]) >> 47 == 0
     }
 
@@ -29,12 +29,12 @@ impl Registers {
         }
     }
 
-    pub(super) fn stack_pointer(&self) -> usize {
+    pub(in crate::musl) fn stack_pointer(&self) -> usize {
         self.reveal(6)
     }
 
     /// Makes the `setjmp` return again, with `value`.
-    pub(super) unsafe fn resume(&self, value: c_int) -> ! {
+    pub(in crate::musl) unsafe fn resume(&self, value: c_int) -> ! {
         let mut plain = self.0;
         for index in [1, 6, 7] {
             plain[index] = self.reveal(index);
@@ -81,7 +81,7 @@ unsafe extern "C" fn __sigsetjmp() {
         "jmp {save_mask}",
         ".cfi_endproc",
         guard = const offset_of!(Thread, constant),
-        save_mask = sym super::longjmp::save_mask,
+        save_mask = sym crate::musl::longjmp::save_mask,
     )
 }
 

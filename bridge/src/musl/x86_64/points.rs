@@ -7,11 +7,11 @@
 use core::arch::naked_asm;
 use core::ffi::c_int;
 
-use super::cancel::{__pthread_unwind_next, _pthread_cleanup_pop, _pthread_cleanup_push};
+use crate::musl::cancel::{__pthread_unwind_next, _pthread_cleanup_pop, _pthread_cleanup_push};
 
 /// Calls the function in `r11` with up to seven integer arguments.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn call_cancellable() {
+pub(in crate::musl) unsafe extern "C" fn call_cancellable() {
     naked_asm!(
         ".cfi_startproc",
         // The unwinder finds the caller's registers here, whatever musl has done to them.
@@ -86,25 +86,13 @@ macro_rules! define_point {
     };
 }
 
-/// Calls a function of musl's in which the thread may be cancelled. Every argument is an integer
-/// or a pointer.
-macro_rules! point {
-    ($function:ident($($argument:expr),*)) => {{
-        define_point!(entry = $function);
-        let entry: unsafe extern "C-unwind" fn() = entry;
-        // SAFETY: a point passes seven arguments and the result on untouched.
-        let entry: unsafe extern "C-unwind" fn(usize, ...) -> isize = core::mem::transmute(entry);
-        entry($($argument as usize),*)
-    }};
-}
-
 /// Where a signal interrupted its thread.
-pub(super) fn program_counter(context: &mut libc::ucontext_t) -> &mut i64 {
+pub(in crate::musl) fn program_counter(context: &mut libc::ucontext_t) -> &mut i64 {
     &mut context.uc_mcontext.gregs[libc::REG_RIP as usize]
 }
 
 /// Installs a handler for one of musl's own signals, out of which the thread can unwind.
-pub(super) unsafe fn install_handler(signal: c_int, handler: usize) {
+pub(in crate::musl) unsafe fn install_handler(signal: c_int, handler: usize) {
     const SA_RESTORER: c_int = 0x0400_0000;
     let flags = libc::SA_SIGINFO | libc::SA_RESTART | SA_RESTORER;
     let restorer = return_from_signal as *const () as usize + 1;

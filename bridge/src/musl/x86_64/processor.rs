@@ -10,6 +10,18 @@ use crate::errno::fail;
 
 exports! { pkey_get pkey_set __x86_get_cpuid_feature_leaf modify_ldt mcount __fentry__; __fpu_control }
 
+/// `PTHREAD_STACK_MIN`.
+pub(in crate::musl) const SMALLEST_STACK: usize = 16 << 10;
+/// `MINSIGSTKSZ`.
+pub(in crate::musl) const SMALLEST_SIGNAL_STACK: i64 = 2048;
+/// The TLS vector and the stack's canary are at the start of musl's record of a thread, a word each.
+pub(in crate::musl) const WORDS_AT_THREAD_POINTER: usize = 1;
+/// The type of the session and the time in a login record.
+pub(in crate::musl) type LoginWord = i32;
+
+/// What the machine's character sets import from ld.so.
+pub(in crate::musl) const PRIVATE: &[crate::export::Adapter] = &[];
+
 system_calls! {
     modify_ldt = libc::SYS_modify_ldt,
 }

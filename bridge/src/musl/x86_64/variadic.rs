@@ -1,11 +1,11 @@
 //! C's variable arguments on x86-64, which stable Rust can pass but not receive.
 
-use super::printf_values::Significand;
+use crate::musl::printf_values::Significand;
 
 /// What a `va_list` argument points to. Copying it is `va_copy`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct VaList {
+pub(in crate::musl) struct VaList {
     integer_offset: u32,
     float_offset: u32,
     stack: *const u8,
@@ -15,11 +15,11 @@ pub(super) struct VaList {
 /// Room for any one argument, aligned for the widest.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
-pub(super) struct Argument(pub(super) [u64; 2]);
+pub(in crate::musl) struct Argument(pub(in crate::musl) [u64; 2]);
 
 impl Argument {
     /// `None` for an infinity or a NaN. The first digit has four bits, of which one is the integer.
-    pub(super) fn long_double_significand(self) -> Option<Significand> {
+    pub(in crate::musl) fn long_double_significand(self) -> Option<Significand> {
         let [bits, head] = self.0;
         let biased = head as i32 & 0x7fff;
         (biased != 0x7fff).then_some(Significand {
@@ -37,7 +37,7 @@ const FLOATS_END: u32 = INTEGERS_END + 8 * 16;
 impl VaList {
     /// A list of arguments of any types: with no registers left, all come from memory. It must not
     /// be read once `arguments` is gone.
-    pub(super) fn of(arguments: &[Argument]) -> VaList {
+    pub(in crate::musl) fn of(arguments: &[Argument]) -> VaList {
         VaList {
             integer_offset: INTEGERS_END,
             float_offset: FLOATS_END,
@@ -47,7 +47,7 @@ impl VaList {
     }
 
     /// Takes an integer or a pointer.
-    pub(super) unsafe fn integer(&mut self) -> u64 {
+    pub(in crate::musl) unsafe fn integer(&mut self) -> u64 {
         if self.integer_offset >= INTEGERS_END {
             return self.pop();
         }
@@ -56,7 +56,7 @@ impl VaList {
     }
 
     /// Takes the bits of a `double`.
-    pub(super) unsafe fn double(&mut self) -> u64 {
+    pub(in crate::musl) unsafe fn double(&mut self) -> u64 {
         if self.float_offset >= FLOATS_END {
             return self.pop();
         }
@@ -64,7 +64,7 @@ impl VaList {
         *self.registers.add(self.float_offset as usize - 16).cast()
     }
 
-    pub(super) unsafe fn long_double(&mut self) -> Argument {
+    pub(in crate::musl) unsafe fn long_double(&mut self) -> Argument {
         self.stack = self.stack.map_addr(|address| address.next_multiple_of(16));
         Argument([self.pop(), self.pop()])
     }

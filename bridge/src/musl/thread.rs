@@ -5,16 +5,17 @@ use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU8};
 
 use super::cancel::Handler;
+use super::processor::WORDS_AT_THREAD_POINTER;
 
 /// `struct pthread`.
 #[repr(C)]
 pub(super) struct Thread {
     pub(super) own: usize,
-    _vector: usize,
+    _vector: [usize; WORDS_AT_THREAD_POINTER],
     _ring: [usize; 2],
-    /// Unused on this CPU, and the same in every thread.
+    /// Unused on 64-bit CPUs, and the same in every thread.
     pub(super) constant: usize,
-    _canary: usize,
+    _canary: [usize; WORDS_AT_THREAD_POINTER],
     pub(super) id: AtomicI32,
     _errno: Cell<c_int>,
     pub(super) join_state: AtomicI32,

@@ -1,0 +1,11 @@
+//! What the adapters need of AArch64. Each CPU's folder has the same modules, with the same names.
+
+#[macro_use]
+pub(super) mod variadic;
+
+pub(super) mod context;
+pub(super) mod float;
+pub(super) mod jump;
+#[macro_use]
+pub(super) mod points;
+pub(super) mod processor;
