@@ -17,6 +17,8 @@ use sograft::{Library, Source};
 const AUDIT_ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const AUDIT_ARCH: u32 = 0xc000_00b7;
+#[cfg(target_arch = "riscv64")]
+const AUDIT_ARCH: u32 = 0xc000_00f3;
 
 const ALLOWED: &[c_long] = &[
     // For the loader.
@@ -25,6 +27,9 @@ const ALLOWED: &[c_long] = &[
     libc::SYS_munmap,
     libc::SYS_madvise,
     libc::SYS_rt_sigprocmask,
+    // `riscv_flush_icache`.
+    #[cfg(target_arch = "riscv64")]
+    259,
     // For `malloc`, `println!` and the end of `main`.
     libc::SYS_brk,
     libc::SYS_write,

@@ -37,7 +37,11 @@ cfg_if! {
         not(as_if_unsupported),
         target_endian = "little",
         target_pointer_width = "64",
-        any(target_arch = "x86_64", target_arch = "aarch64"),
+        any(
+            target_arch = "x86_64",
+            target_arch = "aarch64",
+            all(target_arch = "riscv64", target_os = "linux", target_env = "gnu"),
+        ),
         any(
             not(feature = "std"),
             target_env = "gnu",

@@ -6,6 +6,14 @@ use super::version::Audience;
 /// served too, to the importers that ask for them by version.
 pub(super) const KNOWN_GLIBC: &str = "2.36";
 
+/// The latest release whose version the oldest names have, on any CPU that glibc had by 2.17, or
+/// the first of a later port.
+pub(super) const EARLY_GLIBC: &str = if cfg!(target_arch = "riscv64") {
+    "2.27"
+} else {
+    "2.17"
+};
+
 /// A function or variable written in Rust that stands in for a C one.
 #[derive(Clone, Copy)]
 pub(super) struct Adapter {
@@ -74,10 +82,10 @@ macro_rules! later_exports {
 macro_rules! withdrawn_exports {
     ($($function:ident)* $(; $($variable:ident)*)?) => {
         pub(crate) const WITHDRAWN: &[crate::export::Adapter] = {
-            use crate::export::until;
+            use crate::export::{EARLY_GLIBC, until};
             &[
-                $(until("2.17", stringify!($function), $function as *const ()),)*
-                $($(until("2.17", stringify!($variable), &raw const $variable as _),)*)?
+                $(until(EARLY_GLIBC, stringify!($function), $function as *const ()),)*
+                $($(until(EARLY_GLIBC, stringify!($variable), &raw const $variable as _),)*)?
             ]
         };
     };

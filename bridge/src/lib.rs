@@ -101,7 +101,12 @@ pub fn stand_in(soname: &[u8]) -> Option<&'static [u8]> {
         b"libm.so.6" => b"libm.so.6",
         b"libresolv.so.2" => b"libresolv.so.2",
         #[cfg(target_env = "musl")]
-        _ if soname == b"libc.so" || soname.starts_with(b"libc.musl-") || soname.starts_with(b"ld-musl-") => b"libc.so",
+        _ if soname == b"libc.so"
+            || soname.starts_with(b"libc.musl-")
+            || soname.starts_with(b"ld-musl-") =>
+        {
+            b"libc.so"
+        }
         _ => return None,
     })
 }

@@ -10,7 +10,7 @@ use core::ffi::{c_char, c_int};
 
 use libc::{locale_t, nl_item};
 
-use super::export::{Adapter, until};
+use super::export::{Adapter, EARLY_GLIBC, until};
 use super::version::Audience;
 
 pub(super) const ALL_EXPORTS: &[&[Adapter]] = &[
@@ -27,7 +27,7 @@ exports! { nl_langinfo_l __nl_langinfo_l _dl_mcount_wrapper_check }
 const OLD: &[Adapter] = &[
     until("2.17", "glob", old_glob as _),
     until("2.17", "glob64", old_glob as _),
-    until("2.17", "_res", (&raw const _res).cast()),
+    until(EARLY_GLIBC, "_res", (&raw const _res).cast()),
 ];
 
 unsafe extern "C" {

@@ -3,7 +3,8 @@
 fn main() {
     let kind: &[&str] = match cfg!(feature = "fixed-address") {
         true => &["-static", "-no-pie"],
-        false => &["-static-pie"],
+        // Before gcc 14, the first flag alone leaves an interpreter in a program for RISC-V.
+        false => &["-static-pie", "-Wl,--no-dynamic-linker"],
     };
     for flag in ["-nostdlib"].iter().chain(kind) {
         println!("cargo::rustc-link-arg-bin=no-libc={flag}");

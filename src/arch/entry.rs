@@ -12,7 +12,7 @@ pub use stubs::call_on_stack;
 /// Finds the calling thread's address of a variable, given its module id and offset.
 pub type TlsSlowPath = unsafe extern "C" fn(module: usize, offset: usize) -> usize;
 
-/// Binds a PLT slot, given `GOT[1]` and the slot's index in `DT_JMPREL`. Returns the target.
+/// Binds a PLT slot, given the object's word in the GOT and the slot's index in `DT_JMPREL`. Returns the target.
 pub type LazyResolver = extern "C" fn(object: usize, index: usize) -> usize;
 
 pub(super) static TLS_SLOW_PATH: AtomicUsize = AtomicUsize::new(0);
@@ -41,7 +41,7 @@ pub fn absolute_descriptor_entry() -> usize {
     stubs::absolute_descriptor as *const () as usize
 }
 
-/// The value for `GOT[2]`.
+/// The address that the first entry of a PLT is to jump to.
 pub fn lazy_entry(resolver: LazyResolver) -> usize {
     stubs::size_save_area();
     LAZY_RESOLVER.store(resolver as usize, Release);

@@ -1,6 +1,7 @@
 //! Everything that depends on the CPU. Each CPU's folder exports the same names.
 
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "riscv64/mod.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 mod cpu;
 mod entry;
@@ -52,6 +53,15 @@ pub enum Width {
     Word,
     Unsigned32,
     Signed32,
+}
+
+/// Where the PLT's first entry expects things, in bytes from `DT_PLTGOT`.
+pub struct PltHeader {
+    /// The word that tells the resolver which object is calling.
+    pub object: usize,
+    /// The address of the resolver's entry.
+    pub entry: usize,
+    pub first_slot: usize,
 }
 
 /// A CPU's check, page by page, that indirect branches reach landing pads.

@@ -84,9 +84,14 @@ pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
 
 fn check_machine(header: &elf::FileHeader64<LittleEndian>) -> Result<()> {
     let (ident, machine) = (&header.e_ident, header.e_machine.get(LE));
+    let (flags, [convention, own_convention]) =
+        (header.e_flags.get(LE).0, arch::CALLING_CONVENTION);
     let built_for = match (ident.class, ident.data) {
         (elf::ELFCLASS64, elf::ELFDATA2LSB) if machine != arch::MACHINE => {
             identify::machine(machine)
+        }
+        (elf::ELFCLASS64, elf::ELFDATA2LSB) if flags & convention != own_convention => {
+            format!("another calling convention (e_flags {flags:#x})")
         }
         (elf::ELFCLASS64, elf::ELFDATA2LSB) => match ident.os_abi {
             elf::ELFOSABI_NONE | elf::ELFOSABI_GNU => return Ok(()),
@@ -112,7 +117,9 @@ fn check_machine(header: &elf::FileHeader64<LittleEndian>) -> Result<()> {
     let words = match (ident.class, ident.data) {
         (elf::ELFCLASS32, _) => "wrong ELF class: ELFCLASS32".into(),
         (_, elf::ELFDATA2MSB) => "ELF file data encoding not little-endian".into(),
-        _ if machine == arch::MACHINE => "ELF file OS ABI invalid".into(),
+        _ if machine == arch::MACHINE && flags & convention == own_convention => {
+            "ELF file OS ABI invalid".into()
+        }
         // glibc takes a file for another CPU for no file at all.
         _ => Errno::NOENT.as_glibcs_failed_open(),
     };

@@ -154,6 +154,9 @@ impl Image {
 
     /// Turns the addresses in a writable dynamic section into run-time ones, as glibc does.
     pub fn rebase_dynamic_section(&self) -> Result<()> {
+        if !crate::arch::REBASES_DYNAMIC_SECTION {
+            return Ok(());
+        }
         let mut writer = self.writer();
         let (section, span) = (
             self.dynamic_section()?,

@@ -69,6 +69,9 @@ pub struct Object {
     nearest: Nearest,
 }
 
+/// No block lies this far from the thread pointer. On RISC-V one lies right at it.
+const NOT_FIXED: usize = 1 << 63;
+
 impl Object {
     /// `adjust` sets what depends on the tables, before the object becomes immutable.
     #[inline(never)]
@@ -129,7 +132,7 @@ impl Object {
             is_doomed: AtomicBool::new(false),
             late_edges: Box::default(),
             thunks: OwnedThunks::new(),
-            host_tls_offset: AtomicUsize::new(0),
+            host_tls_offset: AtomicUsize::new(NOT_FIXED),
             nearest: Nearest::new(),
         });
         adjust(Arc::get_mut(&mut object).expect("it is not shared yet"))?;
@@ -246,7 +249,7 @@ impl Object {
     pub fn fixed_tls_offset(&self) -> Option<usize> {
         match self.kind {
             Kind::Host(_) | Kind::Bridge(_) => {
-                Some(self.host_tls_offset.load(Relaxed)).filter(|&it| it != 0)
+                Some(self.host_tls_offset.load(Relaxed)).filter(|&it| it != NOT_FIXED)
             }
             _ => self.tls.as_ref()?.fixed_offset(),
         }
@@ -254,7 +257,8 @@ impl Object {
 
     /// The system may move a block into static TLS long after it has loaded the module.
     pub fn set_host_tls_offset(&self, offset: Option<usize>) {
-        self.host_tls_offset.store(offset.unwrap_or(0), Relaxed);
+        self.host_tls_offset
+            .store(offset.unwrap_or(NOT_FIXED), Relaxed);
     }
 
     /// The calling thread's address of one of its thread-local variables.

@@ -39,4 +39,3 @@ pub(super) unsafe extern "C" fn float128(text: *const c_char) -> Quad {
     // SAFETY: both are sixteen plain bytes.
     core::mem::transmute(0x7fff_8000 << 96 | u128::from(payload(text)))
 }
-

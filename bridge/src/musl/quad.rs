@@ -97,4 +97,3 @@ pub(super) extern "C" fn __finitef128(x: Quad) -> c_int {
 extern "C" fn __signbitf128(x: Quad) -> c_int {
     split(x).0.into()
 }
-

@@ -126,7 +126,10 @@ unsafe fn is_detached(thread: pthread_t) -> bool {
     const DETACHED: c_int = 3;
     let (record, error) = (thread as *const Thread, errno());
     // musl unmaps a detached thread as it ends, where glibc keeps it for the next.
-    let page = record.map_addr(|address| address & !(super::page_size() - 1)).cast_mut().cast();
+    let page = record
+        .map_addr(|address| address & !(super::page_size() - 1))
+        .cast_mut()
+        .cast();
     let is_gone = libc::mincore(page, 1, &mut 0) != 0 && errno() == libc::ENOMEM;
     fail(error, is_gone)
         || (*record).own != record.addr()

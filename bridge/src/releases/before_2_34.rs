@@ -7,25 +7,25 @@ use core::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 use libc::{dev_t, mode_t};
 
-use crate::export::{Adapter, until};
+use crate::export::{Adapter, EARLY_GLIBC, until};
 
 pub(super) const EXPORTS: &[Adapter] = &[
-    until("2.17", "__xmknod", xmknod as _),
-    until("2.17", "__xmknodat", xmknodat as _),
-    until("2.17", "pthread_kill", pthread_kill as _),
-    until("2.17", "stime", stime as _),
-    until("2.17", "matherr", matherr as _),
-    until("2.17", "_LIB_VERSION", (&raw const MATH_ERRORS).cast()),
-    until("2.17", "sys_errlist", (&raw const ERRORS).cast()),
-    until("2.17", "_sys_errlist", (&raw const ERRORS).cast()),
-    until("2.17", "sys_nerr", (&raw const ERROR_COUNT).cast()),
-    until("2.17", "_sys_nerr", (&raw const ERROR_COUNT).cast()),
-    until("2.17", "sys_siglist", (&raw const SIGNALS).cast()),
-    until("2.17", "_sys_siglist", (&raw const SIGNALS).cast()),
-    until("2.17", "__malloc_hook", (&raw const HOOKS[0]).cast()),
-    until("2.17", "__realloc_hook", (&raw const HOOKS[1]).cast()),
-    until("2.17", "__memalign_hook", (&raw const HOOKS[2]).cast()),
-    until("2.17", "__free_hook", (&raw const HOOKS[3]).cast()),
+    until(EARLY_GLIBC, "__xmknod", xmknod as _),
+    until(EARLY_GLIBC, "__xmknodat", xmknodat as _),
+    until(EARLY_GLIBC, "pthread_kill", pthread_kill as _),
+    until(EARLY_GLIBC, "stime", stime as _),
+    until(EARLY_GLIBC, "matherr", matherr as _),
+    until(EARLY_GLIBC, "_LIB_VERSION", (&raw const MATH_ERRORS).cast()),
+    until(EARLY_GLIBC, "sys_errlist", (&raw const ERRORS).cast()),
+    until(EARLY_GLIBC, "_sys_errlist", (&raw const ERRORS).cast()),
+    until(EARLY_GLIBC, "sys_nerr", (&raw const ERROR_COUNT).cast()),
+    until(EARLY_GLIBC, "_sys_nerr", (&raw const ERROR_COUNT).cast()),
+    until(EARLY_GLIBC, "sys_siglist", (&raw const SIGNALS).cast()),
+    until(EARLY_GLIBC, "_sys_siglist", (&raw const SIGNALS).cast()),
+    until(EARLY_GLIBC, "__malloc_hook", (&raw const HOOKS[0]).cast()),
+    until(EARLY_GLIBC, "__realloc_hook", (&raw const HOOKS[1]).cast()),
+    until(EARLY_GLIBC, "__memalign_hook", (&raw const HOOKS[2]).cast()),
+    until(EARLY_GLIBC, "__free_hook", (&raw const HOOKS[3]).cast()),
     // These took their operands by value until 2.31, and by address since.
     until("2.27", "totalorder", totalorder as _),
     until("2.27", "totalorderf", totalorderf as _),

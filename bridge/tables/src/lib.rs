@@ -68,6 +68,8 @@ pub mod parts;
 mod aarch64_glibc;
 #[cfg(all(target_env = "musl", target_arch = "aarch64"))]
 mod aarch64_musl;
+#[cfg(all(target_env = "gnu", target_arch = "riscv64"))]
+mod riscv64_glibc;
 #[cfg(all(target_env = "gnu", target_arch = "x86_64"))]
 mod x86_64_glibc;
 #[cfg(all(target_env = "musl", target_arch = "x86_64"))]

@@ -30,6 +30,24 @@ global_asm!(
     enter = sym enter,
 );
 
+// The linker may turn accesses to data into ones that count from `gp`.
+#[cfg(target_arch = "riscv64")]
+global_asm!(
+    ".globl _start",
+    "_start:",
+    ".option push",
+    ".option norelax",
+    "lla gp, __global_pointer$",
+    ".option pop",
+    "lla a0, __ehdr_start",
+    "call {relocate}",
+    "ld a0, 0(sp)",
+    "addi a1, sp, 8",
+    "call {enter}",
+    relocate = sym relocate,
+    enter = sym enter,
+);
+
 /// Applies a static PIE's own relocations, which are all relative. Until it returns no pointer in
 /// the program's data is valid, so it calls nothing, not even an iterator.
 unsafe extern "C" fn relocate(base: usize) {
@@ -83,6 +101,8 @@ pub fn exit(status: i32) -> ! {
         asm!("syscall", in("rax") 231, in("edi") status, options(noreturn));
         #[cfg(target_arch = "aarch64")]
         asm!("svc 0", in("x8") 94, in("w0") status, options(noreturn));
+        #[cfg(target_arch = "riscv64")]
+        asm!("ecall", in("a7") 94, in("a0") status, options(noreturn));
     }
 }
 

@@ -49,11 +49,7 @@ extern "C" fn __libc_dlclose(handle: usize) -> c_int {
         .into()
 }
 
-const SYS_OPENAT: c_long = if cfg!(target_arch = "x86_64") {
-    257
-} else {
-    56
-};
+const SYS_OPENAT: c_long = crate::arch::linux::OPENAT as c_long;
 const AT_FDCWD: c_int = -100;
 
 unsafe extern "C" {

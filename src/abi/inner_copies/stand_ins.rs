@@ -14,7 +14,7 @@ use core::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
 /// Libraries that are a part of `libc.so.6` in a bridge.
 const PARTS_OF_LIBC: &CStr = c"libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1 libanl.so.1 \
-    libnsl.so.1 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1";
+    libnsl.so.1 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 ld-linux-riscv64-lp64d.so.1";
 
 struct StandIn {
     name: &'static CStr,

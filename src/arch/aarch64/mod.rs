@@ -1,5 +1,7 @@
 //! AArch64: relocation kinds, the thread pointer and caches.
 
+#[cfg(target_os = "linux")]
+pub mod linux;
 pub(super) mod stubs;
 pub(super) mod thunk;
 
@@ -7,11 +9,15 @@ pub(super) mod thunk;
 pub use thunk::choose_and_jump;
 pub use thunk::thunk_code;
 
-use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};
+use super::{
+    BranchGuard, Hwcaps, PltHeader, RelocationKind, Requirements, Width, tls_area::area_symbol,
+};
 use core::arch::asm;
 use object::elf;
 
 pub const MACHINE: elf::Machine = elf::EM_AARCH64;
+/// The bits of `e_flags` that say how arguments are passed, and their value in this process.
+pub const CALLING_CONVENTION: [u32; 2] = [0, 0];
 /// The CPU's name in Debian's library directories.
 pub const TRIPLET: &str = "aarch64-linux-gnu";
 /// The flags of this CPU's entries in `ld.so.cache`.
@@ -24,6 +30,13 @@ pub const RELATIVE: elf::RelocationType = elf::R_AARCH64_RELATIVE;
 pub const TLS_GAP: Option<usize> = Some(16);
 /// What the ABI takes off the offset that goes to `__tls_get_addr`.
 pub const TLS_BIAS: usize = 0;
+pub const PLT_HEADER: PltHeader = PltHeader {
+    object: 8,
+    entry: 16,
+    first_slot: 24,
+};
+/// Whether glibc turns the addresses in a dynamic section into run-time ones.
+pub const REBASES_DYNAMIC_SECTION: bool = true;
 /// Branch target identification: the BTI bit of the feature property, and `PROT_BTI`.
 pub const BRANCH_GUARD: Option<BranchGuard> = Some(BranchGuard {
     property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,

@@ -3,6 +3,8 @@
 mod cpuid;
 #[cfg(target_env = "musl")]
 mod glibc_thread;
+#[cfg(target_os = "linux")]
+pub mod linux;
 // A soft-float target, as bare metal is, may not touch the vector registers.
 #[cfg(target_feature = "sse2")]
 mod names;
@@ -18,11 +20,15 @@ pub use names::vector_name_reader;
 pub use thunk::choose_and_jump;
 pub use thunk::thunk_code;
 
-use super::{BranchGuard, Hwcaps, RelocationKind, Requirements, Width, tls_area::area_symbol};
+use super::{
+    BranchGuard, Hwcaps, PltHeader, RelocationKind, Requirements, Width, tls_area::area_symbol,
+};
 use core::arch::asm;
 use object::elf;
 
 pub const MACHINE: elf::Machine = elf::EM_X86_64;
+/// The bits of `e_flags` that say how arguments are passed, and their value in this process.
+pub const CALLING_CONVENTION: [u32; 2] = [0, 0];
 /// The CPU's name in Debian's library directories.
 pub const TRIPLET: &str = "x86_64-linux-gnu";
 /// The flags of this CPU's entries in `ld.so.cache`.
@@ -36,6 +42,13 @@ pub const RELATIVE: elf::RelocationType = elf::R_X86_64_RELATIVE;
 pub const TLS_GAP: Option<usize> = None;
 /// What the ABI takes off the offset that goes to `__tls_get_addr`.
 pub const TLS_BIAS: usize = 0;
+pub const PLT_HEADER: PltHeader = PltHeader {
+    object: 8,
+    entry: 16,
+    first_slot: 24,
+};
+/// Whether glibc turns the addresses in a dynamic section into run-time ones.
+pub const REBASES_DYNAMIC_SECTION: bool = true;
 /// Linux does not track the indirect branches of programs on this CPU.
 pub const BRANCH_GUARD: Option<BranchGuard> = None;
 /// A copy of the static TLS descriptor function: `endbr64; mov rax, [rax + 8]; ret`.

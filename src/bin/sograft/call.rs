@@ -10,6 +10,8 @@ use crate::args::{Call, Returns};
 use crate::text::Text;
 
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+/// Whether a float takes a free integer register before it goes to the stack.
+const FLOATS_SPILL_TO_INTEGERS: bool = cfg!(target_arch = "riscv64");
 const FLOAT_REGISTERS: usize = 8;
 /// Integer registers and stack slots together, and so the most arguments that always fit.
 const WORDS: usize = 24;
@@ -63,7 +65,8 @@ pub fn call(call: &Call) -> Outcome {
 
 enum Argument {
     Integer(u64),
-    /// The bits of a vector register or stack slot: a `float` takes the low half.
+    /// The bits of a vector register or stack slot: a `float` takes the low half, and RISC-V wants ones
+    /// in the other.
     Float(u64),
     String(CString),
 }
@@ -78,7 +81,9 @@ impl Argument {
             Some(("str", _)) => string(&word.as_bytes()["str:".len()..]),
             Some(("int", value)) => integer(value),
             Some(("float", value)) => double(value),
-            Some(("f32", value)) => single(value).map(|bits| Argument::Float(bits.into())),
+            Some(("f32", value)) => {
+                single(value).map(|bits| Argument::Float(!0 << 32 | u64::from(bits)))
+            }
             // An integer that is too large must not slip into a float register or become a string.
             _ if is_integer(&text) => integer(&text),
             // "inf" and "nan" are words unless a prefix says otherwise.
@@ -114,7 +119,7 @@ fn integer(text: &str) -> Option<Argument> {
     Some(Argument::Integer(value))
 }
 
-/// Arguments laid out as the x86-64 and AArch64 psABIs both say: integers and floats fill their own
+/// Arguments laid out as the psABIs say: integers and floats fill their own
 /// registers, and whatever is left of either goes to the stack in order, a word each.
 struct Frame {
     floats: [f64; FLOAT_REGISTERS],
@@ -133,7 +138,10 @@ impl Frame {
             let (register, value) = match argument {
                 Argument::Integer(value) => (integer.next(), *value),
                 Argument::String(text) => (integer.next(), text.as_ptr() as u64),
-                Argument::Float(bits) => (float.next(), *bits),
+                Argument::Float(bits) => {
+                    let spill = || FLOATS_SPILL_TO_INTEGERS.then(|| integer.next())?;
+                    (float.next().or_else(spill), *bits)
+                }
             };
             let place = register.or_else(|| stack.next());
             *place.ok_or_else(|| format!("too many arguments: {WORDS} always fit"))? = value;
@@ -147,14 +155,14 @@ impl Frame {
 
     /// Calls `function` with every register and slot; it ignores those that it does not declare.
     ///
-    /// On Linux a variadic call places arguments as a plain one does, and it also tells an x86-64
-    /// `printf` how many vector registers are in use.
+    /// A variadic call places integers as a plain one does, and it also tells an x86-64 `printf` how
+    /// many vector registers are in use.
     #[rustfmt::skip]
     unsafe fn call<R>(&self, function: *mut c_void) -> R {
         let (f, w) = (self.floats, self.words);
         // SAFETY: the caller vouches for the function's signature.
         unsafe {
-            transmute::<*mut c_void, unsafe extern "C" fn(f64, ...) -> R>(function)(
+            transmute::<*mut c_void, unsafe extern "C" fn(f64, f64, f64, f64, f64, f64, f64, f64, ...) -> R>(function)(
                 f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7],
                 w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7],
                 w[8], w[9], w[10], w[11], w[12], w[13], w[14], w[15],

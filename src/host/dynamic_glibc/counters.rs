@@ -8,7 +8,7 @@ use core::sync::atomic::{Ordering::Acquire, fence};
 
 /// Words in a `pthread_mutex_t`. Of its `u32`s the second counts the holds of a recursive one, and
 /// the fifth is its kind.
-const MUTEX_WORDS: usize = if cfg!(target_arch = "aarch64") { 6 } else { 5 };
+const MUTEX_WORDS: usize = crate::arch::linux::GLIBC_MUTEX_WORDS;
 const RECURSIVE: usize = 1;
 
 /// Addresses in `_rtld_global`.

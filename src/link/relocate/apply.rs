@@ -61,11 +61,17 @@ impl<'a> Relocator<'a> {
     #[inline(never)]
     pub(super) fn prepare_lazy_plt(&mut self, got: Vaddr) -> Result<()> {
         let object = self.object;
-        let prelinked = usize::from_le_bytes(self.writer.read(got.plus(8))?);
-        store(&mut self.writer, got.plus(8), Width::Word, object.id.0)?;
+        let header = arch::PLT_HEADER;
+        let prelinked = usize::from_le_bytes(self.writer.read(got.plus(header.object))?);
         store(
             &mut self.writer,
-            got.plus(16),
+            got.plus(header.object),
+            Width::Word,
+            object.id.0,
+        )?;
+        store(
+            &mut self.writer,
+            got.plus(header.entry),
             Width::Word,
             (self.linker.services.lazy_entry)(),
         )?;
@@ -79,7 +85,10 @@ impl<'a> Relocator<'a> {
                 && object.image.stays_writable(relocation.place);
             // The slot holds the link-time address of the code that calls the resolver, unless
             // `prelink` has bound it.
-            let distance = relocation.place.0.wrapping_sub(got.plus(24).0);
+            let distance = relocation
+                .place
+                .0
+                .wrapping_sub(got.plus(header.first_slot).0);
             let unbound = (prelinked != 0).then(|| arch::unbound_slot(prelinked, distance));
             if can_wait {
                 self.writer.rebase(relocation.place, unbound)

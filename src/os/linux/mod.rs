@@ -1,8 +1,5 @@
 //! Linux, through system calls of our own. No other module uses rustix.
 
-#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
-#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
-mod cpu;
 pub mod file;
 pub mod pages;
 pub mod process;
@@ -11,6 +8,7 @@ pub mod thread;
 pub use thread::Threads;
 
 use super::Errno;
+use crate::arch::linux as cpu;
 use crate::error::{Error, ErrorKind};
 use alloc::{format, string::String, string::ToString};
 

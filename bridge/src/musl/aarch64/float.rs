@@ -13,7 +13,8 @@ pub(in crate::musl) use core::arch::aarch64::uint8x16_t as Quad;
 pub(in crate::musl) use crate::musl::nan::float128 as long_double_nan;
 use crate::musl::quad::{
     __finitef128 as finitel, __isinff128 as isinfl, __isnanf128 as isnanl,
-    __issignalingf128 as __issignalingl, strtof128 as strtold, strtof128 as strtold_l, strtof128 as __strtold_l, wcstof128 as wcstold,
+    __issignalingf128 as __issignalingl, strtof128 as strtold, strtof128 as strtold_l,
+    strtof128 as __strtold_l, wcstof128 as wcstold,
 };
 
 exports! {
@@ -25,7 +26,8 @@ exports! {
 pub(in crate::musl) const LONG_DOUBLE_DIGITS: c_int = 36;
 /// Where `fegetround` has its two bits, and for each value the sign of the infinity that is rounded
 /// towards: 0 for zero, `None` for nearest.
-pub(in crate::musl) const ROUNDING: (u32, [Option<i32>; 4]) = (22, [None, Some(1), Some(-1), Some(0)]);
+pub(in crate::musl) const ROUNDING: (u32, [Option<i32>; 4]) =
+    (22, [None, Some(1), Some(-1), Some(0)]);
 /// `FE_ALL_EXCEPT`. FPCR makes an exception trap with the same bit shifted by 8.
 pub(in crate::musl) const ALL_EXCEPTIONS: u32 = 0x1f;
 
@@ -70,7 +72,8 @@ unsafe extern "C" fn cpowl(base: Complex, Complex(c, d): Complex) -> Complex {
 
 /// Stores the result of `strtold`.
 pub(in crate::musl) unsafe fn parse_long_double(text: *const u8, to: *mut u8) {
-    to.cast::<Quad>().write_unaligned(strtold(text.cast(), core::ptr::null_mut()));
+    to.cast::<Quad>()
+        .write_unaligned(strtold(text.cast(), core::ptr::null_mut()));
 }
 
 /// glibc's `FP_ILOGB0` and `FP_ILOGBNAN` are not musl's, which are both the lowest `int`.

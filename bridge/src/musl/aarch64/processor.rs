@@ -19,8 +19,11 @@ pub(in crate::musl) const WORDS_AT_THREAD_POINTER: usize = 0;
 pub(in crate::musl) type LoginWord = i64;
 
 /// What the machine's character sets import from ld.so. No pointer that we give them is hidden.
-pub(in crate::musl) const PRIVATE: &[Adapter] =
-    &[Adapter::new("__pointer_chk_guard", Audience::Private, (&raw const NO_GUARD).cast())];
+pub(in crate::musl) const PRIVATE: &[Adapter] = &[Adapter::new(
+    "__pointer_chk_guard",
+    Audience::Private,
+    (&raw const NO_GUARD).cast(),
+)];
 static NO_GUARD: usize = 0;
 
 /// FPCR at start-up.

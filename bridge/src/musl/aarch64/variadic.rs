@@ -55,7 +55,10 @@ impl VaList {
             return self.pop();
         }
         self.integer_offset += 8;
-        *self.integers.offset(self.integer_offset as isize - 8).cast()
+        *self
+            .integers
+            .offset(self.integer_offset as isize - 8)
+            .cast()
     }
 
     /// Takes the bits of a `double`.

@@ -3,9 +3,9 @@
 use core::arch::{asm, naked_asm};
 use core::ffi::{c_char, c_int};
 
+use crate::errno::{errno, set_errno};
 use crate::musl::nan::payload;
 use crate::musl::unit::Unit;
-use crate::errno::{errno, set_errno};
 
 pub(in crate::musl) use core::arch::x86_64::__m128i as Quad;
 
@@ -18,7 +18,8 @@ exports! {
 pub(in crate::musl) const LONG_DOUBLE_DIGITS: c_int = 21;
 /// Where `fegetround` has its two bits, and for each value the sign of the infinity that is rounded
 /// towards: 0 for zero, `None` for nearest.
-pub(in crate::musl) const ROUNDING: (u32, [Option<i32>; 4]) = (10, [None, Some(-1), Some(1), Some(0)]);
+pub(in crate::musl) const ROUNDING: (u32, [Option<i32>; 4]) =
+    (10, [None, Some(-1), Some(1), Some(0)]);
 
 #[repr(C)]
 struct LongDouble {

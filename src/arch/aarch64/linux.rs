@@ -1,16 +1,22 @@
-//! What rustix does not offer, on AArch64.
+//! Linux and its libcs, as far as rustix does not cover them, on AArch64.
 
 use core::arch::asm;
 
-pub(super) const RT_SIGPROCMASK: usize = 135;
+/// Words in glibc's `pthread_mutex_t`.
+#[allow(dead_code, reason = "only one host reads ld.so's locks")]
+pub const GLIBC_MUTEX_WORDS: usize = 6;
+
+#[allow(dead_code, reason = "only one host opens files for glibc")]
+pub const OPENAT: usize = 56;
+pub const RT_SIGPROCMASK: usize = 135;
 #[cfg(not(feature = "std"))]
-pub(super) const CLOCK_GETTIME: usize = 113;
+pub const CLOCK_GETTIME: usize = 113;
 
 /// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
+pub unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
     let result;
     // SAFETY: the caller vouches for the call; the kernel changes only `x0`.
     unsafe {
@@ -27,7 +33,7 @@ pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
 
 #[cfg(not(feature = "std"))]
 pub fn has_thread_pointer() -> bool {
-    crate::arch::thread_pointer() != 0
+    super::thread_pointer() != 0
 }
 
 /// # Safety

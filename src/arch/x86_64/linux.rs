@@ -1,16 +1,22 @@
-//! What rustix does not offer, on x86-64.
+//! Linux and its libcs, as far as rustix does not cover them, on x86-64.
 
 use core::arch::asm;
 
-pub(super) const RT_SIGPROCMASK: usize = 14;
+/// Words in glibc's `pthread_mutex_t`.
+#[allow(dead_code, reason = "only one host reads ld.so's locks")]
+pub const GLIBC_MUTEX_WORDS: usize = 5;
+
+#[allow(dead_code, reason = "only one host opens files for glibc")]
+pub const OPENAT: usize = 257;
+pub const RT_SIGPROCMASK: usize = 14;
 #[cfg(not(feature = "std"))]
-pub(super) const CLOCK_GETTIME: usize = 228;
+pub const CLOCK_GETTIME: usize = 228;
 
 /// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-pub(super) unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
+pub unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
     let result;
     // SAFETY: the caller vouches for the call; the kernel clobbers only `rcx` and `r11`.
     unsafe {
