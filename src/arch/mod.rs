@@ -5,12 +5,15 @@
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 mod cpu;
 mod entry;
+#[cfg_attr(target_feature = "sse2", path = "x86_64/gnu_table.rs")]
+mod gnu_table;
 mod names;
 mod thunk_table;
 mod tls_area;
 
 pub use cpu::*;
 pub use entry::*;
+pub use gnu_table::{gnu_hash, scan_chain};
 pub use names::{NAME_REACH, NameIndex, NameReader, ShortName, rarely};
 pub use thunk_table::*;
 pub use tls_area::*;

@@ -5,6 +5,25 @@ use core::ops::Range;
 /// The most that a vector load may span from the start of a name.
 pub const NAME_REACH: usize = 192;
 
+/// What the GNU hash of a name starts from.
+pub(super) const SEED: u32 = 5381;
+
+/// The powers of 33, which are the weights of a name's bytes in that hash.
+pub(super) const POWERS: [u32; 17] = {
+    let (mut powers, mut index) = ([1_u32; 17], 1);
+    while index < powers.len() {
+        powers[index] = powers[index - 1].wrapping_mul(33);
+        index += 1;
+    }
+    powers
+};
+
+#[inline(always)]
+pub(super) fn hash_bytewise(name: &[u8]) -> u32 {
+    let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+    name.iter().fold(SEED, step)
+}
+
 /// A hash table of names, which leaves the reading of their bytes to a [`NameReader`].
 ///
 /// # Safety

@@ -7,44 +7,7 @@ use crate::memory::Bytes;
 use core::num::NonZeroU32;
 use core::ops::Range;
 
-/// `hash * 33 + byte` over the name, eight bytes a step.
-#[inline]
-pub fn gnu_hash(name: &[u8]) -> u32 {
-    const POWERS: [u32; 9] = {
-        let mut powers = [1_u32; 9];
-        let mut index = 1;
-        while index < 9 {
-            powers[index] = powers[index - 1].wrapping_mul(33);
-            index += 1;
-        }
-        powers
-    };
-    /// Bytes merge into pairs, pairs into quads, quads into one sum. No lane overflows.
-    #[inline]
-    fn weigh(word: u64) -> u32 {
-        const BYTES: u64 = 0x00ff_00ff_00ff_00ff;
-        const PAIRS: u64 = 0x0000_ffff_0000_ffff;
-        let pairs = (word & BYTES) * 33 + (word >> 8 & BYTES);
-        let quads = (pairs & PAIRS) * (33 * 33) + (pairs >> 16 & PAIRS);
-        (quads as u32)
-            .wrapping_mul(POWERS[4])
-            .wrapping_add((quads >> 32) as u32)
-    }
-    let Some(last) = name.last_chunk() else {
-        return name.iter().fold(5381, |hash: u32, &byte| {
-            hash.wrapping_mul(33).wrapping_add(byte.into())
-        });
-    };
-    let (words, tail) = name.as_chunks();
-    let hash = words.iter().fold(5381, |hash: u32, word| {
-        hash.wrapping_mul(POWERS[8])
-            .wrapping_add(weigh(u64::from_le_bytes(*word)))
-    });
-    // The last eight bytes overlap those already hashed, and leading zeros weigh nothing.
-    let fresh = u64::from_le_bytes(*last) & !(u64::MAX >> (8 * tail.len()));
-    hash.wrapping_mul(POWERS[tail.len()])
-        .wrapping_add(weigh(fresh))
-}
+pub use crate::arch::gnu_hash;
 
 fn sysv_hash(name: &[u8]) -> u32 {
     name.iter().fold(0, |hash: u32, &byte| {
@@ -54,25 +17,56 @@ fn sysv_hash(name: &[u8]) -> u32 {
 }
 
 #[derive(Default)]
-pub enum HashTable {
+pub struct HashTable {
+    filter: Filter,
+    pub(super) kind: Kind,
+}
+
+#[derive(Default)]
+pub(super) enum Kind {
     #[default]
     Empty,
     Gnu(Gnu),
     Sysv(Sysv),
 }
 
-pub struct Gnu {
-    bloom: Bytes,
-    bloom_mask: usize,
-    bloom_shift: u32,
+/// A GNU table's Bloom filter. The other kinds have one with no words, so that the test of each
+/// library in a scope need not ask for its kind.
+#[derive(Default)]
+struct Filter {
+    words: Bytes,
+    /// One less than their number.
+    mask: u32,
+    shift: u32,
+    in_place_of_words: u64,
+}
+
+pub(super) struct Gnu {
     bucket_count: NonZeroU32,
+    /// 2^64 over `bucket_count`, rounded up, which turns a division into two products.
+    reciprocal: u64,
     buckets: Bytes,
     /// The index of the symbol that `chains` starts with.
     first: u32,
     chains: Bytes,
 }
 
-pub struct Sysv {
+impl Gnu {
+    /// The first symbol of the bucket for `hash`, and the chains from its entry on.
+    #[inline(always)]
+    pub(super) fn chain(&self, hash: u32) -> Option<(u32, &[[u8; 4]])> {
+        let fraction = self.reciprocal.wrapping_mul(hash.into());
+        let bucket = (u128::from(fraction) * u128::from(self.bucket_count.get())) >> 64;
+        let start = word32(&self.buckets, bucket as usize).filter(|&start| start != 0)?;
+        let chains = self.chains.as_chunks().0;
+        Some((
+            start,
+            chains.get(start.checked_sub(self.first)? as usize..)?,
+        ))
+    }
+}
+
+pub(super) struct Sysv {
     bucket_count: NonZeroU32,
     buckets: Bytes,
     chains: Bytes,
@@ -88,76 +82,86 @@ impl HashTable {
             Self::sysv(&tables.open_ended(address, "DT_HASH")?)
                 .ok_or_else(|| Error::invalid("DT_HASH runs past its segment"))
         } else {
-            Ok(Self::Empty)
+            Ok(Self::default())
         }
     }
 
     fn gnu(bytes: &Bytes) -> Option<Self> {
         let Some(bucket_count) = NonZeroU32::new(word32(bytes, 0)?) else {
-            return Some(Self::Empty);
+            return Some(Self::default());
         };
         let bloom_words = word32(bytes, 2).filter(|words| words.is_power_of_two())? as usize;
         let buckets = 16 + bloom_words * 8;
         let bucket_bytes = bucket_count.get() as usize * 4;
-        Some(Self::Gnu(Gnu {
-            bloom: bytes.skip(16)?.take(bloom_words * 8)?,
-            bloom_mask: bloom_words - 1,
-            bloom_shift: word32(bytes, 3)?,
+        let filter = Filter {
+            words: bytes.skip(16)?.take(bloom_words * 8)?,
+            mask: bloom_words as u32 - 1,
+            shift: word32(bytes, 3)?,
+            in_place_of_words: 0,
+        };
+        let kind = Kind::Gnu(Gnu {
             bucket_count,
+            reciprocal: (u64::MAX / u64::from(bucket_count.get())).wrapping_add(1),
             buckets: bytes.skip(buckets)?.take(bucket_bytes)?,
             first: word32(bytes, 1)?,
             chains: bytes.skip(buckets + bucket_bytes)?,
-        }))
+        });
+        Some(Self { filter, kind })
     }
 
     fn sysv(bytes: &Bytes) -> Option<Self> {
         let Some(bucket_count) = NonZeroU32::new(word32(bytes, 0)?) else {
-            return Some(Self::Empty);
+            return Some(Self::default());
         };
         let bucket_bytes = bucket_count.get() as usize * 4;
-        Some(Self::Sysv(Sysv {
+        let filter = Filter {
+            in_place_of_words: u64::MAX,
+            ..Filter::default()
+        };
+        let kind = Kind::Sysv(Sysv {
             bucket_count,
             buckets: bytes.skip(8)?.take(bucket_bytes)?,
             chains: bytes
                 .skip(8 + bucket_bytes)?
                 .take(word32(bytes, 1)? as usize * 4)?,
-        }))
+        });
+        Some(Self { filter, kind })
     }
 
     /// A copy that needs the module's memory no more.
     pub(super) fn detach(&self) -> Self {
-        match self {
-            Self::Gnu(table) => Self::Gnu(Gnu {
-                bloom: table.bloom.copy(usize::MAX),
+        let filter = Filter {
+            words: self.filter.words.copy(usize::MAX),
+            ..self.filter
+        };
+        let kind = match &self.kind {
+            Kind::Gnu(table) => Kind::Gnu(Gnu {
                 buckets: table.buckets.copy(usize::MAX),
                 chains: table.chains.copy(4 * self.indices().len()),
                 ..*table
             }),
-            Self::Sysv(table) => Self::Sysv(Sysv {
+            Kind::Sysv(table) => Kind::Sysv(Sysv {
                 buckets: table.buckets.copy(usize::MAX),
                 chains: table.chains.copy(usize::MAX),
                 ..*table
             }),
-            Self::Empty => Self::Empty,
-        }
+            Kind::Empty => Kind::Empty,
+        };
+        Self { filter, kind }
     }
 
     /// A quick test that most absent names fail.
     #[inline(always)]
     pub fn may_hold(&self, hash: u32) -> bool {
-        match self {
-            Self::Gnu(table) => {
-                let word = table
-                    .bloom
-                    .as_chunks()
-                    .0
-                    .get((hash / 64) as usize & table.bloom_mask);
-                let word = word.copied().map_or(0, u64::from_le_bytes);
-                word >> (hash % 64) & word >> (hash.wrapping_shr(table.bloom_shift) % 64) & 1 != 0
-            }
-            Self::Sysv(_) => true,
-            Self::Empty => false,
-        }
+        let filter = &self.filter;
+        let start = 8 * ((hash / 64) & filter.mask) as usize;
+        let word = filter
+            .words
+            .get(start..start + 8)
+            .and_then(<[u8]>::first_chunk);
+        let word = word.map_or(filter.in_place_of_words, |&it| u64::from_le_bytes(it));
+        let bits = 1 << (hash % 64) | 1 << (hash.wrapping_shr(filter.shift) % 64);
+        !word & bits == 0
     }
 
     /// Offers `accept` each symbol that may have this name, until it takes one.
@@ -168,15 +172,9 @@ impl HashTable {
         hash: u32,
         mut accept: impl FnMut(u32) -> Option<T>,
     ) -> Option<T> {
-        match self {
-            Self::Gnu(table) => {
-                let start = word32(&table.buckets, (hash % table.bucket_count) as usize)
-                    .filter(|&start| start != 0)?;
-                let chain = table
-                    .chains
-                    .as_chunks()
-                    .0
-                    .get(start.checked_sub(table.first)? as usize..)?;
+        match &self.kind {
+            Kind::Gnu(table) => {
+                let (start, chain) = table.chain(hash)?;
                 for (step, entry) in chain.iter().take(limits::HASH_CHAIN).enumerate() {
                     let entry = u32::from_le_bytes(*entry);
                     if (entry ^ hash) >> 1 == 0
@@ -191,7 +189,7 @@ impl HashTable {
                 None
             }
             // No full hash is compared here, so a NUL could join two strings of the table.
-            Self::Sysv(table) if !name.contains(&0) => {
+            Kind::Sysv(table) if !name.contains(&0) => {
                 let start = word32(
                     &table.buckets,
                     (sysv_hash(name) % table.bucket_count) as usize,
@@ -208,8 +206,8 @@ impl HashTable {
 
     /// The indices of the symbols that a search can reach.
     pub fn indices(&self) -> Range<u32> {
-        match self {
-            Self::Gnu(table) => {
+        match &self.kind {
+            Kind::Gnu(table) => {
                 let starts = table
                     .buckets
                     .as_chunks()
@@ -228,25 +226,27 @@ impl HashTable {
                 });
                 table.first..table.first.saturating_add(length.unwrap_or(0))
             }
-            Self::Sysv(table) => 0..(table.chains.len() / 4) as u32,
-            Self::Empty => 0..0,
+            Kind::Sysv(table) => 0..(table.chains.len() / 4) as u32,
+            Kind::Empty => 0..0,
         }
     }
 
     /// The first symbol that a GNU table keeps a hash for, and the hashes from there on.
     #[inline]
     pub fn stored_hashes(&self) -> Option<(u32, &[[u8; 4]])> {
-        let Self::Gnu(table) = self else { return None };
+        let Kind::Gnu(table) = &self.kind else {
+            return None;
+        };
         Some((table.first, table.chains.as_chunks().0))
     }
 
     /// A figure that grows with the number of symbols and costs nothing to get.
     pub fn bucket_count(&self) -> usize {
-        match self {
-            Self::Gnu(Gnu { bucket_count, .. }) | Self::Sysv(Sysv { bucket_count, .. }) => {
+        match &self.kind {
+            Kind::Gnu(Gnu { bucket_count, .. }) | Kind::Sysv(Sysv { bucket_count, .. }) => {
                 bucket_count.get() as usize
             }
-            Self::Empty => 0,
+            Kind::Empty => 0,
         }
     }
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod dynamic;
+mod glance;
 mod hash;
 mod header;
 mod identify;
@@ -14,6 +15,7 @@ mod versions;
 
 use dynamic::Places;
 pub use dynamic::{DT_DEFAULT_VERSIONS, Dynamic, Table};
+pub use glance::Glance;
 pub use hash::gnu_hash;
 pub use header::{Role, is_object_file, program_headers};
 pub use layout::{Layout, Segment, Span};

@@ -114,6 +114,11 @@ impl Relocations {
         })
     }
 
+    /// The table that holds nearly all of them, where they are many.
+    pub fn main_table(&self) -> &[u8] {
+        &self.rela
+    }
+
     /// Feeds `sink` everything, or all but the PLT's table, and says how many there are in all.
     #[inline]
     pub fn feed(&self, sink: &mut impl Sink, with_plt: bool) -> Result<usize> {

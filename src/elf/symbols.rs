@@ -1,5 +1,6 @@
 //! The dynamic symbol table, and the rules for which entry answers a name.
 
+use super::glance::is_same_name;
 use super::hash::{HashTable, gnu_hash};
 use super::versions::{self, Name, Version};
 use super::{LE, Places, Tables, Vaddr, bad_string, entries, read, string};
@@ -62,6 +63,19 @@ impl Symbol<'_> {
             & !self.is_absolute()
             & (self.kind().0 <= elf::STT_FUNC.0)
             & (self.binding() != elf::STB_GNU_UNIQUE)
+    }
+
+    /// Whether it is [plain](Self::is_plain) and exported in the ordinary way.
+    #[inline(always)]
+    pub(super) fn is_usual_export(self) -> bool {
+        // One bit for each `st_info`: global or weak, and of no type, an object or a function.
+        const USUAL: u64 = 0b111 << 16 | 0b111 << 32;
+        let info = u32::from(self.binding().0) << 4 | u32::from(self.kind().0);
+        USUAL.checked_shr(info).is_some_and(|bits| bits & 1 != 0)
+            && self.is_defined()
+            && !self.is_absolute()
+            && self.value().0 != 0
+            && self.0.st_visibility() == elf::STV_DEFAULT
     }
 
     /// Where the entry itself is, for `dladdr1`.
@@ -209,6 +223,13 @@ impl Symbols {
         })
     }
 
+    /// The two large tables that lookups read at random: the symbols, as far as their number is
+    /// known without a search, and their names.
+    pub fn tables(&self) -> [&[u8]; 2] {
+        let to_names = (self.strings.as_ptr() as usize).wrapping_sub(self.table.as_ptr() as usize);
+        [self.table.get(..to_names).unwrap_or(&[]), &self.strings]
+    }
+
     /// Gives a hint that a symbol is about to be read.
     #[inline(always)]
     pub fn prefetcher(&self) -> impl Fn(u32) + use<> {
@@ -252,6 +273,18 @@ impl Symbols {
             left = left.checked_sub(name.len())?;
             Some(name)
         }
+    }
+
+    /// That many bytes of its name, if a NUL follows them.
+    #[inline(always)]
+    fn name_of_length(&self, symbol: Symbol<'_>, length: usize) -> Option<&[u8]> {
+        let start = symbol.0.st_name.get(LE) as usize;
+        self.strings.get(start..=start + length)?.strip_suffix(&[0])
+    }
+
+    #[inline(always)]
+    pub(super) fn is_named(&self, symbol: Symbol<'_>, name: &[u8]) -> bool {
+        (self.name_of_length(symbol, name.len())).is_some_and(|own| is_same_name(own, name))
     }
 
     pub fn c_name(&self, symbol: Symbol<'_>) -> Option<&CStr> {
@@ -306,13 +339,10 @@ impl Symbols {
                 let symbol = self
                     .entry(index)
                     .filter(|symbol| symbol.is_exported(query.purpose))?;
-                let start = symbol.0.st_name.get(LE) as usize;
-                let name = self.strings.get(start..=start + query.name.len())?;
-                let name = name
-                    .strip_suffix(&[0])
+                let name = (self.name_of_length(symbol, query.name.len()))
                     .filter(|_| compared <= limits::COMPARED_BYTES)?;
                 compared += name.len() + query.version.map_or(0, <[u8]>::len);
-                if name != query.name {
+                if !is_same_name(name, query.name) {
                     return None;
                 }
                 match self.fit(index, query) {
@@ -377,9 +407,10 @@ impl Symbols {
     }
 
     /// Whether a lookup without a version passes over symbol `index`.
+    #[inline]
     pub fn is_hidden_version(&self, index: u32) -> bool {
         self.version_index(index)
-            .is_some_and(|version| version.is_hidden() && version.index().0 > 1)
+            .is_some_and(|version| version.is_hidden() & (version.index().0 > 1))
     }
 
     /// The versions that dependencies must define.

@@ -1,10 +1,11 @@
 //! From a file or bytes to segments in memory.
 
+use super::prefault::{copy_to_huge_pages, huge_part};
 use super::{Backing, Headers, Image};
 use crate::elf::{Dynamic, Layout, Segment, Span, Vaddr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Mapping, Memory};
-use crate::os::{self, Access, Errno, Offset, file, pages};
+use crate::os::{self, Access, Advice, Errno, Offset, file, pages};
 use crate::search::Input;
 use alloc::{sync::Arc, vec::Vec};
 
@@ -165,16 +166,22 @@ impl<'a> Plan<'a> {
             });
             let dirty = relro.map_or(0, |relro| relro.size);
             let whole = segment.access.write && pages.size - dirty <= 2 * self.page + dirty / 16;
-            let source = Some((file, Self::offset_at(segment, pages.start, start)));
+            let source = |at| (file, Self::offset_at(segment, at, start));
+            let huge = relro.and_then(|it| huge_part(address(it.start)..address(it.end())));
+            let is_populated = whole && huge.is_none();
             mapping.overlay(
                 address(pages.start),
                 pages.size,
                 segment.access,
-                source,
-                whole,
+                Some(source(pages.start)),
+                is_populated,
             )?;
-            if let Some(relro) = relro.filter(|_| !whole) {
-                mapping.populate(address(relro.start), relro.size);
+            if let Some(huge) = huge {
+                let source = source(Vaddr(huge.start.wrapping_sub(bias)));
+                copy_to_huge_pages(mapping, huge, segment.access, source)?;
+            }
+            if let Some(dirty) = whole.then_some(pages).or(relro).filter(|_| !is_populated) {
+                mapping.hint(address(dirty.start), dirty.size, Advice::Populate);
             }
             zeros = pages.end();
             if segment.memory.size > segment.file_size {

@@ -7,6 +7,7 @@ mod headers;
 mod map;
 #[cfg(all(feature = "std", not(target_feature = "crt-static")))]
 mod patch;
+mod prefault;
 mod protect;
 mod run;
 mod tables;

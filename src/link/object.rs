@@ -193,6 +193,12 @@ impl Object {
         host::HAS_BRIDGE && (self.is_bridge() || self.is_bridged_libm)
     }
 
+    /// Whether its own tables are not the whole answer to a lookup in it.
+    #[inline(always)]
+    pub fn needs_bridge(&self) -> bool {
+        host::HAS_BRIDGE && (!self.is_mapped() || self.is_bridged_libm)
+    }
+
     /// Every name that the bridge may answer for it.
     pub fn bridged_names(&self) -> impl Iterator<Item = &'static [u8]> {
         let names = self.is_bridged().then(host::bridge::names);

@@ -2,7 +2,7 @@
 
 use super::definition::{Sharing, first};
 use super::{DIRECTORY, Definition, Found, Object, Value};
-use crate::elf::{Purpose, Query};
+use crate::elf::{Glance, Purpose, Query, gnu_hash};
 use crate::index::{Census, NameTable, NameTableBuilder};
 use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
@@ -50,6 +50,30 @@ impl Scope {
     pub fn indexed(&self, name: &[u8]) -> Option<Option<NonZeroUsize>> {
         let address = self.index.get()?.get(name);
         (address != ASK_TABLES).then_some(NonZeroUsize::new(address))
+    }
+
+    /// As [`indexed`](Self::indexed), from a glance at the libraries' own hash tables.
+    #[inline(always)]
+    pub fn glance(&self, name: &[u8]) -> Option<Option<NonZeroUsize>> {
+        // The lookup that is to build the index, and all after it, go to `search`.
+        let left = self.countdown.load(Relaxed).checked_sub(1)?;
+        self.countdown.store(left, Relaxed);
+        let hash = gnu_hash(name);
+        for member in &self.members {
+            if member.needs_bridge() {
+                return None;
+            }
+            if member.symbols.hash.may_hold(hash) {
+                match member.symbols.glance(name, hash) {
+                    Glance::At(value) => {
+                        return Some(NonZeroUsize::new(member.image.address(value)));
+                    }
+                    Glance::Unsure => return None,
+                    Glance::Absent => {}
+                }
+            }
+        }
+        Some(None)
     }
 
     /// The calling thread's address of a symbol, from the libraries' own hash tables. `leased`

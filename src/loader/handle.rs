@@ -78,6 +78,11 @@ impl Handle {
     #[cold]
     #[inline(never)]
     fn search_default(&self, name: &[u8]) -> Option<NonZeroUsize> {
+        if self.role == Role::Counted
+            && let Some(answer) = self.scope.glance(name)
+        {
+            return answer;
+        }
         NonZeroUsize::new(self.search(name, None)?)
     }
 

@@ -74,9 +74,13 @@ pub fn link(group: &Group, request: &Request<'_>, purpose: Use) -> Result<Linked
             0
         }
     });
+    let root = &group.members[0].object;
+    // Linking reads few of a library's own names, and its opener is about to look some up.
+    for table in root.symbols.tables() {
+        root.image.prefault(table);
+    }
     // A dependency that stays for good would keep the library too, if it were bound to that one's
     // copy of a template.
-    let root = &group.members[0].object;
     let root_last = root.reloading.has_private_uniques.then(|| {
         let others = all.iter().copied().filter(|object| object.id != root.id);
         linker(others.chain([root]).collect(), None)

@@ -113,17 +113,13 @@ impl Mapping {
         unsafe { pages::map(Placement::Over { start, populate }, length, access, source) }.map(drop)
     }
 
-    /// Spares random reads most of their TLB misses. It is a hint.
-    pub fn prefer_huge_pages(&self) {
-        // SAFETY: it changes no contents.
-        unsafe { pages::advise(self.start, self.length, Advice::HugePages) };
-    }
-
-    /// Copies in writable pages at once. It is a hint, which kernels before 5.14 refuse.
-    pub fn populate(&self, start: usize, length: usize) {
-        assert!(self.contains(start, length));
-        // SAFETY: it changes no contents.
-        unsafe { pages::advise(start, length, Advice::Populate) };
+    /// Says how a range is going to be used. Kernels before 5.14 do not listen.
+    pub fn hint(&self, start: usize, length: usize, advice: Advice) {
+        if self.contains(start, length) && !matches!(advice, Advice::Discard) {
+            let lead = start % pages::size();
+            // SAFETY: it changes no contents.
+            unsafe { pages::advise(start - lead, lead + length, advice) };
+        }
     }
 
     /// # Safety

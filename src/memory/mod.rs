@@ -11,7 +11,7 @@ mod unique;
 pub use bytes::Bytes;
 pub use mapping::Mapping;
 pub use near::static_descriptor_near;
-pub use scratch::Scratch;
+pub use scratch::{HUGE_PAGE, Scratch};
 pub use supplied::Memory;
 pub use thunk::OwnedThunks;
 pub use unique::UniqueBox;

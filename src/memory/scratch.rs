@@ -1,12 +1,12 @@
 //! Arrays outside the heap, for indexes that are built where `malloc` is not allowed.
 
 use super::Mapping;
-use crate::os::Access;
+use crate::os::{Access, Advice};
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use object::pod::Pod;
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 
 /// A zeroed array in pages of its own.
 pub struct Scratch<T> {
@@ -21,9 +21,10 @@ impl<T: Pod> Scratch<T> {
         let align = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 1 };
         let pages = Mapping::anonymous(bytes.max(1), align, Access::WRITE).ok()?;
         if bytes >= HUGE_PAGE {
-            pages.prefer_huge_pages();
+            // They spare random reads most of their TLB misses.
+            pages.hint(pages.start(), bytes, Advice::HugePages);
         }
-        pages.populate(pages.start(), bytes);
+        pages.hint(pages.start(), bytes, Advice::Populate);
         Some(Self {
             pages,
             length,

@@ -66,6 +66,8 @@ pub enum Advice {
     HugePages,
     /// They are about to be written.
     Populate,
+    /// They are about to be read.
+    Read,
     /// Their contents are no longer needed.
     Discard,
 }

@@ -12,6 +12,35 @@ use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 const SMALLEST_CHUNK: usize = 16 << 10;
 const LARGEST_CHUNK: usize = 8 << 20;
 
+/// Zeroed first chunks of threads that have gone, or 0. They spare a new thread its page faults.
+static SPARE_CHUNKS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; 8];
+
+fn smallest_chunk() -> usize {
+    SMALLEST_CHUNK.next_multiple_of(pages::size())
+}
+
+fn new_chunk(size: usize) -> Option<usize> {
+    let spares = SPARE_CHUNKS.iter().filter(|_| size == smallest_chunk());
+    let spare = spares.map(|it| it.swap(0, SeqCst)).find(|&it| it != 0);
+    spare.or_else(|| Some(Mapping::anonymous(size, 1, Access::WRITE).ok()?.leak()))
+}
+
+/// # Safety
+/// The chunk must have that size, be zeros from `used` bytes on, and not be used again.
+unsafe fn free_chunk(chunk: usize, size: usize, used: usize) {
+    let keep = |it: &AtomicUsize| it.compare_exchange(0, chunk, SeqCst, SeqCst).is_ok();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if size == smallest_chunk() {
+            (chunk as *mut u8).write_bytes(0, used);
+            if SPARE_CHUNKS.iter().any(keep) {
+                return;
+            }
+        }
+        let _ = pages::unmap(chunk, size);
+    }
+}
+
 /// What a chunk starts with.
 #[derive(Clone, Copy, Default)]
 struct Header {
@@ -55,7 +84,7 @@ impl Heap {
             .clamp(SMALLEST_CHUNK, LARGEST_CHUNK)
             .max(size_of::<Header>() + layout.align() + layout.size())
             .next_multiple_of(pages::size());
-        let chunk = Mapping::anonymous(size, 1, Access::WRITE).ok()?.leak();
+        let chunk = new_chunk(size)?;
         // SAFETY: the chunk is new, and has room for it.
         unsafe { (chunk as *mut Header).write(Header { earlier, size }) };
         host::add_leak_root(chunk..chunk + size);
@@ -71,12 +100,13 @@ impl Heap {
     /// None of that is used again.
     pub unsafe fn release(self) {
         let mut chunk = self.newest.into_inner();
+        let mut used = Some(self.next.into_inner() - chunk);
         while chunk != 0 {
             // SAFETY: `add_chunk` mapped it and wrote the header; and the caller's promise.
             unsafe {
                 let header = (chunk as *const Header).read();
                 host::remove_leak_root(chunk..chunk + header.size);
-                let _ = pages::unmap(chunk, header.size);
+                free_chunk(chunk, header.size, used.take().unwrap_or(header.size));
                 chunk = header.earlier;
             }
         }

@@ -9,7 +9,7 @@ use crate::arch::{self, VECTOR_HEADER};
 use crate::os::SignalsBlocked;
 use core::alloc::Layout;
 use core::ffi::c_char;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// Entries in a thread's first vector.
@@ -17,7 +17,7 @@ const FIRST_VECTOR: usize = 16;
 
 pub struct Record {
     heap: Heap,
-    /// Each is twice as long as the one before, and the last is current. The outgrown ones are
+    /// Each is at least twice as long as the one before, and the last is current. The outgrown ones are
     /// kept, since an interrupted access may be reading one.
     vectors: [AtomicUsize; 24],
     message: Room,
@@ -38,8 +38,8 @@ struct Room {
 impl Room {
     fn set(&self, start: usize, size: usize) {
         // In this order, a signal handler never finds a start without its size.
-        self.size.store(size, SeqCst);
-        self.start.store(start, SeqCst);
+        self.size.store(size, Release);
+        self.start.store(start, Release);
     }
 
     /// Zeroed memory: its own if that fits, or else more.
@@ -120,10 +120,10 @@ impl OwnRecord {
         unsafe { &*self.0 }
     }
 
-    /// Gives the thread a vector twice as long, or its first.
+    /// Gives the thread its first vector, or a longer one with an entry for every module.
     fn grow(self, templates: &Templates, _signals: &SignalsBlocked) -> Option<()> {
         let (record, old) = (self.shared(), Vector::current());
-        let length = FIRST_VECTOR.max(2 * old.blocks().len());
+        let length = (FIRST_VECTOR.max(2 * old.blocks().len())).max(templates.len());
         let size = size_of::<usize>() * (VECTOR_HEADER + length) + size_of::<Room>() * length;
         let layout = Layout::from_size_align(size, align_of::<usize>()).ok()?;
         let new = Vector(record.heap.allocate(layout)? as *const usize);
@@ -136,11 +136,8 @@ impl OwnRecord {
                 new.blocks()[slot].store(block.load(SeqCst), SeqCst);
             }
         }
-        let generation = (length / FIRST_VECTOR).ilog2() as usize;
-        record
-            .vectors
-            .get(generation)?
-            .store(new.0 as usize, SeqCst);
+        let unused = record.vectors.iter().find(|it| it.load(SeqCst) == 0);
+        unused?.store(new.0 as usize, SeqCst);
         vector_word().store(new.0 as usize, SeqCst);
         Some(())
     }

@@ -54,6 +54,7 @@ impl<'a> Linker<'a> {
         uniques: &mut Vec<&'a Arc<Object>>,
     ) -> Result<Linked> {
         let linked = self.observer.phase(Phase::Link, object.label(), |count| {
+            object.image.prefault(object.relocations.main_table());
             object.image.rebase_dynamic_section()?;
             object
                 .image

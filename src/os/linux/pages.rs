@@ -119,6 +119,7 @@ pub unsafe fn advise(start: usize, length: usize, advice: Advice) {
     let advice = match advice {
         Advice::HugePages => mm::Advice::LinuxHugepage,
         Advice::Populate => mm::Advice::LinuxPopulateWrite,
+        Advice::Read => mm::Advice::LinuxPopulateRead,
         Advice::Discard => mm::Advice::LinuxDontNeed,
     };
     // SAFETY: the caller's promise.

@@ -1,0 +1,88 @@
+//! The usual lookup, of a plain symbol's default version in a GNU table.
+//!
+//! A program's first lookups find the tables cold. No branch here depends on where in a chain the
+//! name lies, so the CPU can go on to the next lookup while this one waits for memory.
+
+use super::hash::Kind;
+use super::{Symbols, Vaddr};
+use crate::arch;
+
+/// What a glance at a table says of a name.
+pub enum Glance {
+    Absent,
+    At(Vaddr),
+    /// Only [`Symbols::find`] can tell.
+    Unsure,
+}
+
+impl Symbols {
+    /// `hash` is the GNU hash of `name`. Inlined, it would take the registers of a caller's loop.
+    #[inline(never)]
+    pub fn glance(&self, name: &[u8], hash: u32) -> Glance {
+        let Kind::Gnu(table) = &self.hash.kind else {
+            return Glance::Unsure;
+        };
+        let Some((start, chain)) = table.chain(hash) else {
+            return Glance::Absent;
+        };
+        // Few chains are longer than this window.
+        let Some(window) = chain.first_chunk() else {
+            return Glance::Unsure;
+        };
+        self.prefetcher()(start);
+        let (matches, ends) = arch::scan_chain(window, hash);
+        // The window may reach into the chains that follow.
+        let matches = matches & (ends ^ ends.wrapping_sub(1));
+        if matches == 0 {
+            return if ends == 0 {
+                Glance::Unsure
+            } else {
+                Glance::Absent
+            };
+        }
+        let index = start.wrapping_add(matches.trailing_zeros());
+        // With several of one name, such as versions, the rules of `find` choose.
+        if matches & (matches - 1) != 0 || ends == 0 || self.is_hidden_version(index) {
+            return Glance::Unsure;
+        }
+        match self.entry(index) {
+            Some(symbol) if symbol.is_usual_export() && self.is_named(symbol, name) => {
+                Glance::At(symbol.value())
+            }
+            _ => Glance::Unsure,
+        }
+    }
+}
+
+/// `left == right` for names of one length, with no call: some libcs compare byte by byte.
+#[inline(always)]
+pub(super) fn is_same_name(left: &[u8], right: &[u8]) -> bool {
+    let (Some(left_end), Some(right_end)) = (left.last_chunk::<16>(), right.last_chunk()) else {
+        return match (left.first_chunk::<8>(), right.first_chunk()) {
+            (Some(one), Some(other)) => {
+                (one == other) & (left.last_chunk::<8>() == right.last_chunk())
+            }
+            _ => left.iter().zip(right).all(|(one, other)| one == other),
+        };
+    };
+    let mut blocks = left.as_chunks::<16>().0.iter().zip(right.as_chunks().0);
+    left_end == right_end && blocks.all(|(one, other)| one == other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same_name;
+
+    #[test]
+    fn a_difference_in_any_byte_of_any_length_shows() {
+        for length in 0..70 {
+            let name = alloc::vec![b'a'; length];
+            assert!(is_same_name(&name, &name.clone()));
+            for at in 0..length {
+                let mut other = name.clone();
+                other[at] = b'b';
+                assert!(!is_same_name(&name, &other), "byte {at} of {length}");
+            }
+        }
+    }
+}
