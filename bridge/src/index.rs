@@ -6,6 +6,7 @@ use super::ADAPTERS;
 use super::export::{Adapter, Address};
 use super::table::{ADDRESSES, ALIASES, HOST, OPTIONAL};
 use super::version::{Audience, Request};
+use core::ffi::CStr;
 use sograft_bridge_tables::parts::{MATH, RESOLVER};
 
 /// Which of glibc's libraries has a name. Only libc is in every library's scope.
@@ -71,6 +72,19 @@ pub(super) fn served(name: &str) -> *const () {
 /// Where glibc has a name that [`find`] can answer.
 pub fn part_of(name: &[u8]) -> Part {
     rows_named(name).next().map_or(Part::Libc, |row| row.part)
+}
+
+/// A name of the function or variable that starts at `address`. It reads the whole table.
+pub fn name_at(address: usize) -> Option<&'static CStr> {
+    let is_there = |row: &&Row| match row.target {
+        Target::Adapter(index) => ADAPTER_ADDRESSES[usize::from(index)].0.addr() == address,
+        Target::Host(index) => ADDRESSES[usize::from(index)].0.addr() == address,
+        Target::Alias(_) => false,
+    };
+    let names = INDEX.rows.iter().filter(is_there).map(|row| row.name);
+    // The shortest is the plainest: `printf` rather than `_IO_printf`.
+    let name = names.min_by_key(|name| name.len)?;
+    CStr::from_bytes_until_nul(&INDEX.text[name.start as usize..]).ok()
 }
 
 /// Every name that [`find`] can answer, each once.
@@ -190,7 +204,8 @@ static ADAPTER_ADDRESSES: [Address; ADAPTER_COUNT] = {
 };
 
 const TEXT: usize = {
-    let mut bytes = 0;
+    // A NUL follows each name.
+    let mut bytes = ROWS + ALIASES.len();
     each!(i, (name, _) in OPTIONAL => bytes += name.len());
     each!(i, adapter in FLAT => bytes += adapter.name.len());
     each!(i, (name, _) in HOST => bytes += name.len());
@@ -210,7 +225,7 @@ impl Index {
     const fn intern(&mut self, name: &str) -> Name {
         let start = self.text_used;
         each!(i, byte in name.as_bytes() => self.text[start + i] = byte);
-        self.text_used += name.len();
+        self.text_used += name.len() + 1;
         Name {
             start: start as u32,
             len: name.len() as u8,

@@ -56,7 +56,7 @@ mod static_glibc;
 
 pub use cpu_features::describe_cpu;
 pub use errno::errno_address;
-pub use index::{Import, Part, find, names, part_of};
+pub use index::{Import, Part, find, name_at, names, part_of};
 pub use machine::Machine;
 #[cfg(target_env = "musl")]
 pub use musl::{exit_status, keys};

@@ -36,7 +36,14 @@ pub fn describe(address: usize, which: c_int) -> Option<Description> {
         });
     };
     let symbol = object.symbol_at(address);
-    let name = symbol.and_then(|symbol| object.symbols.c_name(symbol));
+    let (name, symbol_address) = match symbol {
+        Some(it) => (object.symbols.c_name(it), object.image.address(it.value())),
+        // The bridge knows where each of libc's functions starts, though not where it ends.
+        None if object.is_program() => {
+            host::bridge::name_at(address).map_or((None, 0), |name| (Some(name), address))
+        }
+        None => (None, 0),
+    };
     let path = if object.is_program() {
         program_name()
     } else {
@@ -47,7 +54,7 @@ pub fn describe(address: usize, which: c_int) -> Option<Description> {
             path: path.as_ptr(),
             base: object.base(),
             symbol: name.map_or(null(), CStr::as_ptr),
-            symbol_address: symbol.map_or(0, |symbol| object.image.address(symbol.value())),
+            symbol_address,
         },
         extra: match which {
             RTLD_DL_SYMENT => symbol.map_or(0, |symbol| symbol.entry_address()),

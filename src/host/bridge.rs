@@ -5,7 +5,7 @@ use sograft_bridge::{Import, part_of};
 
 #[cfg(target_env = "musl")]
 pub use sograft_bridge::exit_status;
-pub use sograft_bridge::{Part, STAND_INS, describe_cpu, names, prepare, stand_in};
+pub use sograft_bridge::{Part, STAND_INS, describe_cpu, name_at, names, prepare, stand_in};
 
 /// The answer of a stand-in for `part`. Every part needs libc, and musl has only one library.
 pub fn find(part: Part, query: &Query<'_>) -> Option<usize> {

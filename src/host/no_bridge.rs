@@ -30,6 +30,10 @@ pub fn find_thread_local(_query: &Query<'_>) -> Option<usize> {
     None
 }
 
+pub fn name_at(_address: usize) -> Option<&'static CStr> {
+    None
+}
+
 pub fn names() -> impl Iterator<Item = &'static [u8]> {
     core::iter::empty()
 }

@@ -85,6 +85,7 @@ mod rwlock;
 mod scanf;
 mod scanner;
 mod signals;
+mod single_threaded;
 mod sockets;
 mod sort;
 mod stdio;
@@ -188,6 +189,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     scanf::C23,
     scanf::EXPORTS,
     signals::EXPORTS,
+    single_threaded::EXPORTS,
     sockets::EXPORTS,
     sort::EXPORTS,
     stdio::buffering::EXPORTS,

@@ -1,6 +1,6 @@
 //! The process: its variables, options and signals, and system calls that musl lacks or alters.
 
-use core::ffi::{c_char, c_int, c_uint, c_void};
+use core::ffi::{c_int, c_uint, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use core::time::Duration;
 use std::time::Instant;
@@ -10,11 +10,9 @@ exports! {
     group_member timespec_getres sched_getparam sched_setparam sched_getscheduler sched_setscheduler
     close_range execveat getcpu pkey_alloc pkey_free pkey_mprotect renameat2 statx tgkill
     sigaltstack epoll_create mremap clock_getcpuclockid;
-    __libc_single_threaded __libc_stack_end
+    __libc_stack_end
 }
 
-/// Zero only says that there may be other threads, which is always safe.
-static __libc_single_threaded: c_char = 0;
 static __libc_stack_end: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn prepare() {

@@ -26,9 +26,12 @@ impl Mapper<'_> {
         if soname != host::LIBM {
             return Some(bridge);
         }
-        let must_not_map = self.request.mode.no_load || !self.request.config.may_read_machine();
         self.known(key()).or_else(|| {
-            if must_not_map {
+            // As under glibc, it counts as loaded only once something has asked for it.
+            if self.request.mode.no_load {
+                return None;
+            }
+            if !self.request.config.may_read_machine() {
                 return Some(bridge);
             }
             let chosen = self.machine_libm(want).unwrap_or(bridge);
