@@ -124,5 +124,6 @@ pub mod __private {
 #[doc = include_str!("../docs/bindings.md")]
 #[doc = include_str!("../docs/control.md")]
 #[doc = include_str!("../docs/from-libloading.md")]
+#[doc = include_str!("../docs/research.md")]
 #[cfg_attr(feature = "dlfcn", doc = include_str!("../docs/drop-in.md"))]
 struct Guides;
