@@ -86,6 +86,10 @@ cfg_if! {
 
         mod abi;
 
+        #[cfg(feature = "std")]
+        #[cfg_attr(not(target_arch = "x86_64"), path = "unsupported/exec.rs")]
+        mod exec;
+
         #[cfg(fuzzing)]
         #[doc(hidden)]
         pub use search::cache_lookup;
@@ -123,6 +127,7 @@ pub mod __private {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/bindings.md")]
 #[doc = include_str!("../docs/control.md")]
+#[doc = include_str!("../docs/exec.md")]
 #[doc = include_str!("../docs/from-libloading.md")]
 #[doc = include_str!("../docs/research.md")]
 #[cfg_attr(feature = "dlfcn", doc = include_str!("../docs/drop-in.md"))]

@@ -29,11 +29,14 @@ mod ties;
 use crate::error::{Result, Text};
 use crate::link::{Id, Object, Services};
 use crate::os;
+use crate::sync::SetOnce;
 use crate::{arch, host, tls};
 use core::ffi::{CStr, c_char};
 
 #[cfg(feature = "dlfcn")]
 pub use defaults::set_defaults;
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+pub use phdr::iterate as iterate_modules;
 
 pub fn services() -> &'static Services {
     #[cfg(feature = "std")]
@@ -48,8 +51,18 @@ pub fn services() -> &'static Services {
     &SERVICES
 }
 
+/// Gives what takes the place of the function of libc's, or of ours, that is at `address`.
+type Adapt = fn(name: &[u8], address: usize) -> Option<usize>;
+
+/// It is set once there is a program to run.
+pub static FOR_PROGRAM: SetOnce<Adapt> = SetOnce::new();
+
 static SERVICES: Services = Services {
-    function,
+    function: |name, importer, original| {
+        let ours = function(name, importer, original)?;
+        let adapt = |adapt: &Adapt| adapt(name, ours.or(original)?);
+        Ok(FOR_PROGRAM.get().and_then(adapt).or(ours))
+    },
     lazy_entry: || arch::lazy_entry(bind_slot),
     stub: |name, importer| {
         importer

@@ -18,6 +18,8 @@ mod paths;
 mod platform;
 #[cfg(feature = "std")]
 mod profile;
+#[cfg(feature = "std")]
+mod program;
 pub mod research;
 mod table;
 
@@ -31,6 +33,8 @@ pub use options::Options;
 pub use platform::Platform;
 #[cfg(feature = "std")]
 pub use profile::{Profile, Span, Total};
+#[cfg(feature = "std")]
+pub use program::Program;
 #[cfg(feature = "std")]
 pub use table::LoadOnce;
 pub use table::{Bindings, Exports};

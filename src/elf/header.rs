@@ -15,6 +15,8 @@ pub enum Role {
     Library,
     /// For the host.
     LibraryOrObject,
+    /// To be run, so it may be linked for a fixed address.
+    Program,
 }
 
 /// Whether `head` starts an object file for this machine.
@@ -28,7 +30,7 @@ pub fn is_object_file(head: &[u8]) -> bool {
 }
 
 /// Checks the header at the start of `head`, and gives the program headers' place in the file.
-pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
+pub fn program_headers(head: &[u8], file_size: usize, role: Role) -> Result<Range<usize>> {
     let is_short = head.len() < size_of::<elf::FileHeader64<LittleEndian>>();
     let words = if is_short {
         "file too short"
@@ -49,6 +51,7 @@ pub fn program_headers(head: &[u8], file_size: usize) -> Result<Range<usize>> {
             "ELF file version ident does not match current one",
         )),
         elf::ET_DYN => None,
+        elf::ET_EXEC if role == Role::Program => None,
         elf::ET_EXEC => Some((
             "the file is an executable (e_type), not a shared object; build it with -shared",
             "cannot dynamically load executable",

@@ -27,6 +27,9 @@ struct Start {
 
 static START: SetOnce<Start> = SetOnce::new();
 
+/// The count and the address of the arguments of a program that has taken the process over.
+pub static PROGRAM_ARGUMENTS: SetOnce<(c_int, usize)> = SetOnce::new();
+
 /// Keeps the arguments, and `LD_LIBRARY_PATH` as it is before `main`, which is when ld.so reads it.
 ///
 /// # Safety
@@ -83,6 +86,9 @@ pub fn arguments() -> Arguments {
     let mut arguments = Arguments::none();
     if let Some(start) = START.get() {
         (arguments.count, arguments.values) = (start.count, start.values as *const _);
+    }
+    if let Some(&(count, values)) = PROGRAM_ARGUMENTS.get() {
+        (arguments.count, arguments.values) = (count, values as *const _);
     }
     // SAFETY: reads a pointer, as any C code may.
     arguments.environment = unsafe { environ };

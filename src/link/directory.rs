@@ -24,6 +24,8 @@ pub struct Directory {
     host_global: Vec<Arc<Object>>,
     /// The part of it that isolated namespaces see.
     host_runtime: Vec<Arc<Object>>,
+    /// The program that we run, and what else comes before the host in the global scope.
+    pub ahead: Vec<Arc<Object>>,
     /// How many objects have been added and removed, for `dl_iterate_phdr`.
     pub changes: (u64, u64),
 }
@@ -67,6 +69,7 @@ impl Directory {
             spaces: Map::new(),
             host_global: Vec::new(),
             host_runtime: Vec::new(),
+            ahead: Vec::new(),
             changes: (0, 0),
         }
     }
@@ -168,12 +171,12 @@ impl Directory {
     }
 
     pub fn global(&self, space: Space) -> impl Iterator<Item = &Arc<Object>> {
-        let host = if space.is_isolated() {
-            &self.host_runtime
+        let (ahead, host) = if space.is_isolated() {
+            (&[][..], &self.host_runtime)
         } else {
-            &self.host_global
+            (&self.ahead[..], &self.host_global)
         };
-        host.iter().chain(
+        ahead.iter().chain(host).chain(
             self.spaces
                 .get(&space)
                 .into_iter()

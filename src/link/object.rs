@@ -46,6 +46,8 @@ pub struct Object {
     pub is_for_musl: bool,
     /// It is the machine's libm in a static host. The bridge adds the names of later releases.
     pub is_bridged_libm: bool,
+    /// It is a program that we run, and not a library.
+    pub is_executable: bool,
     /// Its own group comes before the global scope.
     pub binds_deep: bool,
     pub reloading: Reloading,
@@ -122,6 +124,7 @@ impl Object {
             config,
             link_map: UniqueBox::new(link_map, false),
             is_bridged_libm: false,
+            is_executable: false,
             binds_deep: false,
             reloading: Reloading::default(),
             holds: AtomicUsize::new(0),

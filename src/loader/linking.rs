@@ -63,7 +63,8 @@ pub fn link(group: &Group, request: &Request<'_>, purpose: Use) -> Result<Linked
         (&global, &scope)
     };
     let mut seen = Set::new();
-    let all = first.iter().chain(second);
+    let ahead = order::ahead_of_host(&scope, &host_global);
+    let all = ahead.iter().chain(first).chain(second);
     let all: Vec<_> = all.filter(|object| seen.insert(object.id)).collect();
     // Supplied memory means no `mmap`, and so no sieve.
     let sieve = Sieve::new(&all, |object| {

@@ -30,6 +30,8 @@ mod lock;
 mod open;
 mod order;
 mod postponed;
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+mod program;
 mod publish;
 mod rebind;
 mod request;
@@ -43,6 +45,8 @@ pub use holder::Holder;
 pub use late::{Answer, bind_slot, tls_of_host_module};
 pub use lock::refresh;
 pub use open::{dry_run, open};
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+pub use program::{Launch, open_program};
 pub use request::{Mode, Request};
 pub use stages::Staged;
 pub use unload::close;

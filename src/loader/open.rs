@@ -155,7 +155,7 @@ fn map_when_free(graph: &mut Locked, request: &Request<'_>) -> Result<Group> {
 }
 
 /// Runs the constructors that no thread has begun, and waits for those that others are running.
-fn initialise(graph: &mut Locked, group: &Group) {
+pub fn initialise(graph: &mut Locked, group: &Group) {
     let is_due = |graph: &Graph, id| {
         graph
             .nodes

@@ -1,9 +1,10 @@
-//! The order of constructors and destructors.
+//! The order of constructors and destructors, and of the lookups of a program that we run.
 
 use super::{graph::Graph, group::Group};
-use crate::link::Id;
+use crate::host;
+use crate::link::{Id, Object};
 use crate::sorted::Set;
-use alloc::vec::Vec;
+use alloc::{sync::Arc, vec::Vec};
 
 /// `ids` with each after the ones that it leads to, and otherwise in the order given.
 /// It keeps its own stack, so a long chain needs no more of the thread's than a short one.
@@ -47,4 +48,17 @@ pub fn for_destructors(graph: &Graph, ids: impl DoubleEndedIterator<Item = Id>) 
     let mut order = targets_first(by_binding, |id| graph.nodes[&id].dependencies());
     order.reverse();
     order
+}
+
+/// If `scope` is a program's, what the system loader would search before libc: the program, what
+/// was preloaded, and the libraries that it names first.
+pub fn ahead_of_host(scope: &[Arc<Object>], host_global: &[Arc<Object>]) -> Vec<Arc<Object>> {
+    let Some((program, libraries)) = scope.split_first().filter(|(it, _)| it.is_executable) else {
+        return Vec::new();
+    };
+    let preloaded = host_global.iter().take_while(|it| !it.is_runtime());
+    let is_libc = |it: &Object| host::is_libc(it.name()) || host::is_musl(it.name());
+    let first = libraries.iter().take_while(|it| !is_libc(it));
+    let all = [program].into_iter().chain(preloaded).chain(first);
+    all.cloned().collect()
 }

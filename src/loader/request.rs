@@ -12,6 +12,8 @@ pub struct Mode {
     pub no_load: bool,
     pub no_delete: bool,
     pub deep_bind: bool,
+    /// It is a program, which comes first in every scope.
+    pub is_executable: bool,
     /// Where the library must go.
     pub base: Option<usize>,
     pub reloading: Reloading,

@@ -16,6 +16,8 @@ pub use access::{Access, Advice, Placement};
 pub use errno::Errno;
 pub use signals::{Masked, SignalsBlocked};
 pub use status::{Edition, FileId, FileKind, Offset, Status};
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+pub use system::program;
 pub use system::{HAS_FILES, Threads, failed, file, pages, process, thread};
 
 use crate::sync;

@@ -37,7 +37,7 @@ pub fn glibc_directory() -> Option<Vec<u8>> {
 
 fn shells_loader() -> Option<Vec<u8>> {
     let shell = contents(b"/bin/sh")?;
-    let headers = shell.get(elf::program_headers(&shell, shell.len()).ok()?)?;
+    let headers = shell.get(elf::program_headers(&shell, shell.len(), elf::Role::Program).ok()?)?;
     let headers: &[ProgramHeader] = object::pod::slice_from_all_bytes(headers).ok()?;
     let header = (headers.iter()).find(|it| it.p_type.get(LE) == object::elf::PT_INTERP)?;
     let text = shell.get(header.p_offset.get(LE) as usize..)?;

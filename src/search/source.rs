@@ -87,7 +87,7 @@ impl<'a> Input<'a> {
                 ..Self::new(linked, path, rule)?
             });
         }
-        let range = elf::program_headers(head, size)?;
+        let range = elf::program_headers(head, size, role)?;
         let headers_offset = Offset(range.start);
         let mut far = Vec::new();
         if range.end > head.len() {

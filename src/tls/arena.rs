@@ -21,7 +21,10 @@ pub static ARENA: Mutex<Arena> = Mutex::new(Arena {
 pub static CREATORS: Published<()> = Published::new((), ());
 
 /// The host module that the arena is part of.
-static OWN_IMAGE: SetOnce<Image> = SetOnce::new();
+pub static OWN_IMAGE: SetOnce<Image> = SetOnce::new();
+
+/// The end of the image that libc copies in place of the host's own, once a program needs that.
+pub static WHOLE_IMAGE: SetOnce<usize> = SetOnce::new();
 
 pub struct Arena {
     /// Sorted.
@@ -53,7 +56,7 @@ pub fn while_creating_thread<R>(create: impl FnOnce() -> R) -> R {
 }
 
 /// A part of the arena, given back on drop.
-pub struct Place(Range<usize>);
+pub struct Place(pub(super) Range<usize>);
 
 impl Place {
     pub fn take(layout: Layout) -> Result<Self> {
@@ -128,7 +131,10 @@ impl Place {
         unsafe { template.initialise(block.as_mut_ptr()) };
         let mut arena = ARENA.lock();
         let is_fresh = self.0.start >= arena.used_up_to;
-        arena.used_up_to = arena.used_up_to.max(self.0.end);
+        // A program's place lies beyond the arena.
+        if self.0.end <= ARENA_SIZE {
+            arena.used_up_to = arena.used_up_to.max(self.0.end);
+        }
         drop(arena);
         if is_fresh && block.iter().all(|&byte| byte == 0) {
             return Ok(());
@@ -139,7 +145,7 @@ impl Place {
 }
 
 /// The arena's offset from the thread pointer.
-fn arena_offset() -> usize {
+pub fn arena_offset() -> usize {
     arch::vector_offset().wrapping_sub(ARENA_SIZE)
 }
 
@@ -162,7 +168,10 @@ pub unsafe fn fill_static(offset: usize, block: &[u8]) -> Result<()> {
         start: arena.plus(offset.wrapping_sub(arena_offset())),
         size: block.len(),
     };
-    image.unsealed(span, None, write)?;
+    match WHOLE_IMAGE.get() {
+        Some(end) => write(end.wrapping_add(offset) as *mut u8),
+        None => image.unsealed(span, None, write)?,
+    }
     // glibc copies the image for a new thread some time before it lists that thread.
     CREATORS.update(|()| {});
     host::for_each_thread(&mut |pointer| write(pointer.wrapping_add(offset) as *mut u8))

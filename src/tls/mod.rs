@@ -7,6 +7,8 @@ mod arena;
 #[cfg(feature = "std")]
 mod fork;
 mod heap;
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+mod program;
 mod record;
 mod template;
 mod threads;

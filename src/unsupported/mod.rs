@@ -5,6 +5,8 @@
 //! only data are shared with it.
 #![allow(dead_code)]
 
+#[cfg(feature = "std")]
+pub mod exec;
 #[path = "../image/trust.rs"]
 pub mod image;
 pub mod link;

@@ -36,6 +36,13 @@ Examples:
   sograft run --global ./embeds-python.so")]
     Run(Run),
 
+    /// Run a dynamically linked program in this process, and end as it does
+    #[command(after_help = "\
+Examples:
+  sograft exec ls -l
+  sograft exec -L ./lib ./app input.txt")]
+    Exec(Exec),
+
     /// Call one function and print its result
     #[command(after_help = "\
 An argument is an integer (42, -1, 0xff), a double (2.0, 1e-3) or else a string.
@@ -152,6 +159,29 @@ pub struct Run {
     /// A library's name or path, then its arguments, which it receives as they are
     #[arg(value_names = ["LIB", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
     pub words: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Exec {
+    #[command(flatten)]
+    search: Search,
+    /// Bind every function before the program starts, as LD_BIND_NOW does
+    #[arg(long)]
+    now: bool,
+    /// Give the program NAME as its argv[0]
+    #[arg(long, value_name = "NAME")]
+    pub argv0: Option<OsString>,
+    /// A program's path, or its name on PATH, then its arguments, which it receives as they are
+    #[arg(value_names = ["PROGRAM", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
+    pub words: Vec<OsString>,
+}
+
+impl Exec {
+    pub fn options(&self) -> Options {
+        let is_asked = std::env::var_os("LD_BIND_NOW").is_some_and(|value| !value.is_empty());
+        let options = self.search.apply(Options::new());
+        options.lazy(!(self.now || is_asked))
+    }
 }
 
 #[derive(Args)]

@@ -54,6 +54,7 @@ unsafe extern "C-unwind" fn main(
         Verb::Run(run) => unsafe {
             run::run(&run, argv.add(argc as usize - run.words.len()), envp)
         },
+        Verb::Exec(exec) => run::exec(&exec),
         Verb::Call(call) => call::call(&call),
         Verb::Check(check) => check::check(&check),
         Verb::Tree(tree) => tree::tree(&tree),

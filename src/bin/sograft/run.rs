@@ -1,12 +1,12 @@
-//! `load` and `run`.
+//! `load`, `run` and `exec`.
 
 use std::ffi::{OsStr, c_char, c_int};
 use std::mem::ManuallyDrop;
 
-use sograft::{Library, Options};
+use sograft::{ErrorKind, Library, Options, Program};
 
-use crate::Outcome;
-use crate::args::{Load, Run};
+use crate::args::{Exec, Load, Run};
+use crate::{Outcome, output};
 
 type Strings = *mut *mut c_char;
 
@@ -35,4 +35,18 @@ pub unsafe fn run(run: &Run, argv: Strings, envp: Strings) -> Outcome {
             library.sym::<unsafe extern "C-unwind" fn(c_int, Strings, Strings) -> c_int>("main")?;
         Ok(main(run.words.len() as c_int, argv, envp))
     }
+}
+
+/// Becomes the program. If it cannot, the status is the one that a shell would give.
+pub fn exec(exec: &Exec) -> Outcome {
+    let (name, arguments) = (&exec.words[0], &exec.words[1..]);
+    let program = Program::new(name).args(arguments).options(exec.options());
+    let program = program.arg0(exec.argv0.as_ref().unwrap_or(name));
+    // SAFETY: the user asked for this program to run, and answers for it. There is one thread.
+    let error = unsafe { program.keep_sigpipe(true).exec() };
+    output::complain(&error);
+    Ok(match error.kind() {
+        ErrorKind::NotFound | ErrorKind::MissingSymbols | ErrorKind::MissingVersion => 127,
+        _ => 126,
+    })
 }

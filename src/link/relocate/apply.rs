@@ -49,6 +49,8 @@ impl<'a> Relocator<'a> {
                     .map_or(0, |found| found.size);
                 store(&mut self.writer, place, width, size.wrapping_add(addend))
             }
+            // Those wait until the libraries' variables have their final values.
+            Kind::Copy if self.object.is_executable => Ok(()),
             Kind::Copy => Err(Error::invalid(
                 "it has a copy relocation, which only an executable may have",
             )),

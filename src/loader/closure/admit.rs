@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::Rule;
 use crate::host;
 use crate::image::{Image, Parsed, Use};
-use crate::link::{Config, Kind, Object, Reloading};
+use crate::link::{Config, DIRECTORY, Kind, Object, Reloading};
 use crate::os::{file, path};
 use crate::search::{Input, Origin, Paths, machine};
 use alloc::{ffi::CString, sync::Arc};
@@ -27,11 +27,12 @@ impl Mapper<'_> {
         } else {
             config.clone()
         };
+        let executable = DIRECTORY.read(|directory| directory.ahead.first().cloned());
         // What `dlopen` loads inherits the program's RPATH, and not its caller's.
         let parent = if want.parent.is_some() {
             &want.by.paths
         } else {
-            &self.graph.program().paths
+            &executable.as_ref().unwrap_or(self.graph.program()).paths
         };
         let is_root = want.parent.is_none() && !is_runtime;
         let reloading = if is_root {
@@ -50,6 +51,7 @@ impl Mapper<'_> {
             mode.base.filter(|_| is_root),
         )?)?;
         Object::new(Kind::Mapped, path, parsed, config, &|object| {
+            object.is_executable = is_root && mode.is_executable;
             check_openable(object)?;
             let origin = if input.rule == Rule::Supplied {
                 Origin::Unknown
@@ -108,7 +110,7 @@ impl Mapper<'_> {
 fn check_openable(object: &Object) -> Result<()> {
     let (flags, config) = (object.dynamic.flags_1, &object.config);
     let needs_glibc = || (object.dynamic.dependencies.iter()).any(|it| *it.name == *b"libc.so.6");
-    let (kind, cause) = if flags.contains(elf::DF_1_PIE) {
+    let (kind, cause) = if flags.contains(elf::DF_1_PIE) && !object.is_executable {
         let cause =
             "the file is an executable (DF_1_PIE), not a shared object; build it with -shared";
         let words = "cannot dynamically load position-independent executable";

@@ -100,6 +100,7 @@ impl Mapper<'_> {
 
     fn role(&self, want: Want<'_>) -> Role {
         match self.is_from_host(want) {
+            true if self.request.mode.is_executable => Role::Program,
             true => Role::LibraryOrObject,
             false => Role::Library,
         }

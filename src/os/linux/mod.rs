@@ -3,6 +3,8 @@
 pub mod file;
 pub mod pages;
 pub mod process;
+#[cfg(all(feature = "std", target_arch = "x86_64"))]
+pub mod program;
 pub mod thread;
 
 pub use thread::Threads;
