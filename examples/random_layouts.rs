@@ -20,7 +20,7 @@ sograft::bindings! {
 /// A page between 64 GiB and 320 GiB, where Linux puts nothing unasked.
 fn place(seed: usize) -> usize {
     let random = BuildHasherDefault::<DefaultHasher>::new().hash_one(seed) as usize;
-    (64 << 30) + (random % (256 << 30) & !0xfff)
+    (64 << 30) + ((random % (256 << 30)) & !0xfff)
 }
 
 /// The best of a few runs, which leaves out most of what else the machine is doing.

@@ -34,7 +34,8 @@ fn release_runs_the_closing_threads_destructors_and_drops_those_of_others() {
             let (step, (has_touched, is_touched)) = (Barrier::new(2), mpsc::channel());
             thread::scope(|threads| {
                 let other = threads.spawn(|| {
-                    has_touched.send(touch()).unwrap();
+                    touch();
+                    has_touched.send(()).unwrap();
                     step.wait();
                 });
                 is_touched.recv().unwrap();

@@ -19,11 +19,14 @@ unsafe extern "C" {
     fn abort() -> !;
     fn __assert_fail(test: *const c_char, file: *const c_char, line: c_int, of: *const c_char)
     -> !;
-    fn exit(status: c_int) -> !;
     safe fn _exit(status: c_int) -> !;
     fn _Exit(status: c_int) -> !;
     fn pthread_exit(result: *mut c_void) -> !;
     fn __stack_chk_fail() -> !;
+}
+
+unsafe extern "C-unwind" {
+    fn exit(status: c_int) -> !;
 }
 
 /// Short functions that never return. They have no way out to follow, so theirs is the way in.
