@@ -1,4 +1,4 @@
-//! What is particular to AArch64, and its real libstdc++, libm and libgomp.
+//! What is particular to AArch64, and its real libm.
 #![cfg(target_arch = "aarch64")]
 
 mod common;
@@ -103,22 +103,6 @@ fn libm_sets_each_threads_errno(host: Host) {
     passes(host, &main, &[]);
 }
 
-fn workload_answers(host: Host, source: &str, flag: &str, answer: &str) {
-    let main = Scratch::new().compile("main.so", fixture("workloads").join(source), &[flag]);
-    let output = run(&mut host.run_command(&main)).success().stdout;
-    assert!(output.contains(&format!("answer: {answer}\n")), "{output}");
-    let is_static = host == Host::StaticGlibc;
-    assert_eq!(output.contains("ld.so: absent"), is_static, "{output}");
-}
-
-fn libgomp_shares_a_loop_between_threads(host: Host) {
-    workload_answers(host, "openmp.c", "-fopenmp", "14999850000");
-}
-
-fn libstdcxx_throws_within_and_across_threads(host: Host) {
-    workload_answers(host, "exceptions.cc", "-std=c++17", "409");
-}
-
 on_each_host! {
     tls_descriptors_keep_every_register,
     lazy_binding_keeps_arguments_and_binds_variant_calls_at_once,
@@ -128,8 +112,6 @@ on_each_host! {
     libraries_load_with_each_page_size,
     a_gap_in_the_program_belongs_to_no_module,
     libm_sets_each_threads_errno,
-    #[ignore = "needs libgomp; run by scripts/test"] libgomp_shares_a_loop_between_threads,
-    #[ignore = "needs g++; run by scripts/test"] libstdcxx_throws_within_and_across_threads,
 }
 
 #[test]

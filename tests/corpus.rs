@@ -1,13 +1,14 @@
 //! Every library of this machine that the system loader opens, opened by each kind of host.
-#![cfg(target_arch = "x86_64")]
 
 mod common;
 
 use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{Host, Scratch, oracle, repository, run_for};
+use common::{Host, Scratch, emulator, library_directory, repository, run_for};
 
 /// A library that a host is known to refuse.
 struct Exception {
@@ -22,7 +23,20 @@ struct Exception {
 // Every library that scripts/setup installs loads in every host.
 const DYNAMIC: &[Exception] = &[];
 const STATIC_GLIBC: &[Exception] = &[];
+#[cfg(not(target_arch = "riscv64"))]
 const STATIC_MUSL: &[Exception] = &[];
+
+/// One file that starts `host`, under the emulator if there is one.
+fn launcher(host: Host) -> PathBuf {
+    if emulator().is_empty() {
+        return host.path().into();
+    }
+    let (emulator, program) = (emulator().join(" "), host.path().display());
+    let script = format!("#!/bin/sh\nexec {emulator} '{program}' \"$@\"\n");
+    let path = Scratch::named(&format!("{host:?}")).write("host", script);
+    fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
+    path
+}
 
 /// What `scripts/corpus` found in one directory.
 struct Sweep {
@@ -37,7 +51,9 @@ impl Sweep {
     fn run(host: Host, directory: &Path) -> Sweep {
         let directory = directory.canonicalize().unwrap();
         let mut corpus = Command::new(repository("scripts/corpus"));
-        corpus.arg(oracle()).arg(host.path()).arg(&directory);
+        corpus
+            .args([Host::System, host].map(launcher))
+            .arg(&directory);
         let finished = run_for(corpus.env_remove("LD_LIBRARY_PATH"), 900);
         println!("{}", finished.report());
 
@@ -88,7 +104,7 @@ fn is_clean(ending: &str) -> bool {
 }
 
 fn loads_all_but(host: Host, exceptions: &[Exception]) {
-    let sweep = Sweep::run(host, Path::new("/usr/lib/x86_64-linux-gnu"));
+    let sweep = Sweep::run(host, Path::new(&library_directory()));
     assert!(sweep.total >= 100, "too few libraries to judge by");
     let surprises = sweep.surprises(exceptions);
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
@@ -108,6 +124,7 @@ fn static_glibc_host_loads_every_library() {
 
 #[test]
 #[ignore = "needs the musl target and Debian's libraries; run by scripts/test"]
+#[cfg(not(target_arch = "riscv64"))]
 fn static_musl_host_loads_every_library() {
     loads_all_but(Host::StaticMusl, STATIC_MUSL);
 }

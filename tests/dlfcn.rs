@@ -6,16 +6,10 @@ mod common;
 
 use std::fs;
 
-use common::{Finished, Host, Scratch, fixture};
+use common::{Finished, Host, Scratch, TLS_DIALECTS, fixture};
 
 const ORIGIN: &str = "-Wl,-rpath,$ORIGIN";
 const USER: &str = "int number(void); int use(void) { return number(); }";
-
-/// The flags that choose between calls to `__tls_get_addr` and TLS descriptors.
-#[cfg(target_arch = "x86_64")]
-const DIALECTS: [&str; 2] = ["-mtls-dialect=gnu", "-mtls-dialect=gnu2"];
-#[cfg(target_arch = "aarch64")]
-const DIALECTS: [&str; 2] = ["-mtls-dialect=trad", "-mtls-dialect=desc"];
 
 struct Stage {
     host: Host,
@@ -66,12 +60,12 @@ fn tls_models_share_variables_that_are_fresh_after_reload(host: Host) {
     // The owner's static variable makes "global" use the local-dynamic model too. Local-exec is
     // the host's own model: linkers refuse it in a shared object.
     let models = [
-        ("global", DIALECTS[0]),
+        ("global", TLS_DIALECTS[0]),
         ("initial", "-ftls-model=initial-exec"),
-        ("descriptor", DIALECTS[1]),
+        ("descriptor", TLS_DIALECTS[TLS_DIALECTS.len() - 1]),
     ];
-    // glibc aligns static TLS to only 32 bytes on AArch64, and refuses a library that needs more.
-    let align = match host == Host::System && cfg!(target_arch = "aarch64") {
+    // glibc aligns static TLS to only 32 bytes on other CPUs, and refuses one that needs more.
+    let align = match host == Host::System && !cfg!(target_arch = "x86_64") {
         true => "-DALIGN=32",
         false => "-DALIGN=64",
     };
@@ -91,7 +85,7 @@ fn tls_models_share_variables_that_are_fresh_after_reload(host: Host) {
 }
 
 fn in_each_dialect(host: Host, scenario: &str) {
-    for dialect in DIALECTS {
+    for &dialect in TLS_DIALECTS {
         let stage = Stage::new(host).number("libone.so", 1, &[dialect]);
         stage.passes("tls.c", scenario);
     }

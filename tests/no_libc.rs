@@ -2,7 +2,6 @@
 
 mod common;
 
-use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,7 +26,7 @@ fn programs() -> &'static Programs {
 }
 
 fn build(program: &str, features: &str, name: &str) -> PathBuf {
-    let target = format!("{ARCH}-unknown-linux-gnu");
+    let target = common::rust_target("gnu");
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-libc-build");
     fs::create_dir_all(&directory).unwrap();
     // Both ways to link write the same file, and each test may be a process of its own.
@@ -110,15 +109,11 @@ fn a_plugin_and_its_dependency_start_and_stop_in_order_from_every_source() {
 
 #[test]
 fn tls_works_in_every_pair_of_models() {
-    let models = match ARCH {
-        "x86_64" => ["-mtls-dialect=gnu", "-mtls-dialect=gnu2"],
-        _ => ["-mtls-dialect=trad", "-mtls-dialect=desc"],
-    };
-    let models = [models[0], models[1], "-ftls-model=initial-exec"];
+    let models = [common::TLS_DIALECTS, &["-ftls-model=initial-exec"]].concat();
     let (scratch, programs) = (Scratch::new(), programs());
-    for owner in models {
+    for &owner in &models {
         plugin(&scratch, "libowner.so", "tls_owner.c", &[owner]);
-        for client in models {
+        for &client in &models {
             plugin(&scratch, "client.so", "tls_client.c", &[client, "-lowner"]);
             for (program, mode, threads) in [
                 (&programs.pie, "path", 1),

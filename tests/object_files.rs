@@ -1,4 +1,5 @@
 //! An object file behaves as the shared object that the system's linker makes of it.
+#![cfg(not(target_arch = "riscv64"))]
 
 mod common;
 

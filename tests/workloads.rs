@@ -2,7 +2,6 @@
 //!
 //! Each workload in `fixtures/workloads` checks its own answer. The tests check it once more, and
 //! that the work was the host's own: a static host maps no ld.so, and a dynamic one never calls it.
-#![cfg(target_arch = "x86_64")]
 
 mod common;
 mod workload;
@@ -10,16 +9,16 @@ mod workload;
 use std::fs;
 use std::process::Command;
 
-use common::{Host, Scratch, run};
+use common::{Host, Scratch, packaged, run};
 use workload::{Workload, field, installed, interpreter, python, source};
 
 fn cpython_computes_with_numpy(host: Host) {
-    let finished = python(host, "/usr", "use_numpy.py");
+    let finished = python(host, &packaged("/usr"), "use_numpy.py");
     assert_eq!(field(&finished, "sum of squares"), "332833500");
 }
 
 fn cpython_passes_test_ctypes(host: Host) {
-    let finished = python(host, "/usr", "run_test_ctypes.py");
+    let finished = python(host, &packaged("/usr"), "run_test_ctypes.py");
     assert_eq!(field(&finished, "test_ctypes"), "passed");
 }
 

@@ -12,7 +12,7 @@ macro_rules! on_static_hosts {
     ($($test:ident),* $(,)?) => {
         $crate::on_each_host!(@host static_glibc StaticGlibc
             [ignore = "needs a static build; run by scripts/test"] $($test),*);
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(not(target_arch = "riscv64"))]
         $crate::on_each_host!(@host static_musl StaticMusl
             [ignore = "needs the musl target; run by scripts/test"] $($test),*);
     };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use super::{Scratch, c_compiler, fixture, repository, run, run_for, target_command};
+use super::{Scratch, c_compiler, fixture, repository, run, run_for, rust_target, target_command};
 
 /// A program that loads libraries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,8 +98,7 @@ fn build_static(libc: &str) -> PathBuf {
     if let Some(directory) = std::env::var_os("SOGRAFT_STATIC_HOSTS") {
         return Path::new(&directory).join(libc);
     }
-    let target = format!("{ARCH}-unknown-linux-{libc}");
-    build_statically(&target, &["--bin", "sograft"]).join("sograft")
+    build_statically(&rust_target(libc), &["--bin", "sograft"]).join("sograft")
 }
 
 /// Gives the directory of the results.
@@ -145,7 +144,7 @@ macro_rules! on_each_host {
             $($tests)*);
         $crate::on_each_host!(@host static_glibc StaticGlibc
             [ignore = "needs a static build; run by scripts/test"] $($tests)*);
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(not(target_arch = "riscv64"))]
         $crate::on_each_host!(@host static_musl StaticMusl
             [ignore = "needs the musl target; run by scripts/test"] $($tests)*);
     };

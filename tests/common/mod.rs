@@ -16,6 +16,7 @@ pub use random::Random;
 pub use scratch::{Scratch, c_compiler, cxx_compiler, fixture, tool_path};
 pub use usage::is_mapped;
 
+use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
 /// The six libraries that the benchmark measures.
@@ -40,11 +41,41 @@ fn test_name() -> String {
     name.expect("call this on the test's own thread").to_owned()
 }
 
+/// Rust's name for Linux with `libc`, "gnu" or "musl", on the CPU that this test was built for.
+pub fn rust_target(libc: &str) -> String {
+    let extensions = if ARCH == "riscv64" { "gc" } else { "" };
+    format!("{ARCH}{extensions}-unknown-linux-{libc}")
+}
+
+/// The flags that choose between calls to `__tls_get_addr` and TLS descriptors. For RISC-V, gcc 12
+/// writes only the calls.
+pub const TLS_DIALECTS: &[&str] = if cfg!(target_arch = "x86_64") {
+    &["-mtls-dialect=gnu", "-mtls-dialect=gnu2"]
+} else if cfg!(target_arch = "aarch64") {
+    &["-mtls-dialect=trad", "-mtls-dialect=desc"]
+} else {
+    &["-ftls-model=global-dynamic"]
+};
+
+/// Where another CPU's packages are unpacked, if the emulator was given any.
+fn foreign_root() -> Option<String> {
+    std::env::var("SOGRAFT_FOREIGN_ROOT").ok()
+}
+
+/// Where the file that Debian's packages install as `path` is, for the CPU of this test.
+pub fn packaged(path: &str) -> String {
+    foreign_root().unwrap_or_default() + path
+}
+
+/// The directory of Debian's libraries for the CPU of this test.
+pub fn library_directory() -> String {
+    packaged(&format!("/usr/lib/{ARCH}-linux-gnu"))
+}
+
 /// The emulator that cargo runs this test under, split into words. Empty on the native machine.
-fn emulator() -> Vec<String> {
-    let machine = std::env::consts::ARCH.to_uppercase();
-    let runner = std::env::var(format!("CARGO_TARGET_{machine}_UNKNOWN_LINUX_GNU_RUNNER"));
-    let runner = runner.unwrap_or_default();
+pub fn emulator() -> Vec<String> {
+    let target = rust_target("gnu").to_uppercase().replace('-', "_");
+    let runner = std::env::var(format!("CARGO_TARGET_{target}_RUNNER")).unwrap_or_default();
     runner.split_whitespace().map(str::to_owned).collect()
 }
 

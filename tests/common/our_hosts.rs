@@ -9,7 +9,7 @@ macro_rules! on_our_hosts {
             $($tests)*);
         $crate::on_each_host!(@host static_glibc StaticGlibc
             [ignore = "needs a static build; run by scripts/test"] $($tests)*);
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(not(target_arch = "riscv64"))]
         $crate::on_each_host!(@host static_musl StaticMusl
             [ignore = "needs the musl target; run by scripts/test"] $($tests)*);
     };

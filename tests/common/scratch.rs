@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{emulator, repository, run, test_name};
+use super::{emulator, foreign_root, repository, run, test_name};
 
 /// The path of a file under `fixtures/`.
 pub fn fixture(path: &str) -> PathBuf {
@@ -29,6 +29,7 @@ fn compiler(native: &str, cross: &str) -> Command {
     } else {
         let mut command = Command::new(format!("{ARCH}-linux-gnu-{cross}"));
         command.env("PATH", tool_path());
+        command.args(foreign_root().map(|root| format!("--sysroot={root}")));
         command
     }
 }
@@ -40,7 +41,7 @@ pub fn tool_path() -> String {
     if emulator().is_empty() {
         return path;
     }
-    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cross-tools");
+    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{ARCH}-tools"));
     fs::create_dir_all(&tools).expect("cannot create a directory");
     let cross = |tool| format!("{ARCH}-linux-gnu-{tool}");
     let compilers = ["gcc", "g++"].map(|tool| (tool.to_owned(), cross(tool)));

@@ -1,12 +1,11 @@
 //! The programs in `examples/`, run as their comments say.
 
-use std::env::consts::ARCH;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use crate::common::{Scratch, is_emulated, repository, run_for};
+use crate::common::{Scratch, is_emulated, repository, run_for, rust_target};
 
 /// Builds an example, and gives the command that runs it.
 fn example(name: &str, configure: impl Fn(&mut Command)) -> Command {
@@ -37,7 +36,7 @@ fn hot_reload_follows_rebuilds_and_survives_broken_ones() {
     let mut command = example("hot_reload", |cargo| {
         // The same build as this test's, so that only the example is compiled.
         cargo.args(cfg!(feature = "cli").then_some("--all-features"));
-        cargo.args(is_emulated().then(|| format!("--target={ARCH}-unknown-linux-gnu")));
+        cargo.args(is_emulated().then(|| format!("--target={}", rust_target("gnu"))));
     });
     command
         .arg(build("first", ""))
@@ -84,7 +83,7 @@ fn confined_program_loads_from_memory(libc: &str) {
         cargo.env("RUSTFLAGS", "-C target-feature=+crt-static");
         cargo.args([
             "--features=bridge",
-            &format!("--target={ARCH}-unknown-linux-{libc}"),
+            &format!("--target={}", rust_target(libc)),
         ]);
     });
     assert_eq!(

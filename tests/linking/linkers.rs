@@ -117,6 +117,7 @@ fn fixture_passes_its_checks_on_the_system_loader_too() {
 #[test]
 fn gnu_ld_output_loads() {
     let own = [
+        #[cfg(not(target_arch = "riscv64"))]
         OTHER_TLS_DIALECT,
         ("-Wl,-z,nocombreloc,-z,noseparate-code", dynamic::DT_RELA),
         #[cfg(target_arch = "x86_64")]

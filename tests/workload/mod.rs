@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::common::{Finished, Host, Scratch, fixture, run, run_for};
+use crate::common::{Finished, Host, Scratch, fixture, library_directory, run, run_for};
 
 /// Some programs compile much of themselves as they start.
 const SECONDS: u64 = 300;
@@ -94,7 +94,7 @@ pub fn installed(directory: &str, start: &str, end: &str) -> String {
 /// The flags that link a workload with the system's library whose SONAME begins so, and tell it the
 /// whole SONAME. Each release of a distribution has another.
 pub fn interpreter(start: &str) -> [String; 2] {
-    linking(&installed("/usr/lib/x86_64-linux-gnu", start, ""))
+    linking(&installed(&library_directory(), start, ""))
 }
 
 fn linking(soname: &str) -> [String; 2] {
