@@ -89,6 +89,21 @@ pub fn loops() -> Vec<Subject> {
     loops.into_iter().map(subject).collect()
 }
 
+pub fn libc_loops() -> Vec<Subject> {
+    let loops = [
+        ("malloc", "libc.c", "-DSTEP=allocate"),
+        (
+            "malloc on 2 threads",
+            "libc.c",
+            "-DSTEP=allocate_in_company",
+        ),
+        ("Large temporaries", "libc.c", "-DSTEP=fill_temporary"),
+        ("memcpy", "libc.c", "-DSTEP=copy"),
+        ("strlen", "libc.c", "-DSTEP=measure"),
+    ];
+    loops.into_iter().map(subject).collect()
+}
+
 pub fn whole_jobs() -> Vec<Subject> {
     let jobs = [
         (

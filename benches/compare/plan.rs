@@ -87,7 +87,7 @@ use {Kind::*, Target::*};
 #[rustfmt::skip]
 pub const JOBS: &[Job] = &[
     Job { name: "open", subjects: all_six, rounds: 61, without: &[], rows: &[
-        row("First open in a new process", "time", Time, 
+        row("First open in a new process", "time", Time,
             &[(SOGRAFT, AtLeastAndEach(1.6, 1.0)), (STATIC_MUSL, AtLeast(1.4))]),
     ] },
     Job { name: "first", subjects: all_six, rounds: 15, without: &[], rows: &[
@@ -126,6 +126,9 @@ pub const JOBS: &[Job] = &[
     Job { name: "code", subjects: fixtures::loops, rounds: 21, without: &[], rows: &[
         row("Call, TLS access, C++ throw", "time", Time, &[(SOGRAFT, NoneSlower), (STATIC_MUSL, NoneSlower)]),
     ] },
+    Job { name: "libc", subjects: fixtures::libc_loops, rounds: 9, without: &[SOGRAFT, "elf_loader", "dlopen-rs"], rows: &[
+        row("malloc, memcpy, strlen", "time", Time, &[(STATIC_MUSL, NoneSlower)]),
+    ] },
     Job { name: "memory", subjects: all_six, rounds: 5, without: &[], rows: &[
         row("Private memory added by an open", "added", Bytes, &[(SOGRAFT, AtMost(1.1))]),
         row("Private memory of the process after an open", "total", Bytes, &[(SOGRAFT, AtMost(1.1))]),
@@ -136,6 +139,6 @@ pub const JOBS: &[Job] = &[
     ] },
     // Under elf_loader the jobs' own calls to `dlopen` would go to glibc.
     Job { name: "whole", subjects: fixtures::whole_jobs, rounds: 15, without: &["elf_loader"], rows: &[
-        row("Whole job", "time", Time, &[]),
+        row("Whole job", "time", Time, &[(STATIC_MUSL, NoneSlower)]),
     ] },
 ];

@@ -40,6 +40,7 @@ on_static_hosts!(
     streams_and_formats_are_glibcs,
     time_zones_are_glibcs,
     patterns_and_options_are_glibcs,
+    memory_is_copied_searched_and_reused_as_by_glibc,
 );
 
 fn source(name: &str) -> PathBuf {
@@ -125,4 +126,9 @@ fn time_zones_are_glibcs(host: Host) {
 
 fn patterns_and_options_are_glibcs(host: Host) {
     behaves_as_on_glibc(host, "patterns.c");
+}
+
+fn memory_is_copied_searched_and_reused_as_by_glibc(host: Host) {
+    let output = behaves_as_on_glibc(host, "memory.c");
+    assert_eq!(output.matches("signal 6").count(), 2, "{output}");
 }

@@ -49,7 +49,7 @@ pub fn main<L: Loader>(arguments: &[String]) {
         "reopen" => open::repeated::<L>(library, &input()),
         "memory" => open::memory::<L>(library),
         "many" => open::many::<L>(library),
-        "code" => run::code::<L>(library),
+        "code" | "libc" => run::code::<L>(library),
         "whole" => run::whole::<L>(library),
         "scale" => scale::run::<L>(&arguments[1..]),
         job => panic!("no job {job}"),

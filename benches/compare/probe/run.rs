@@ -21,7 +21,7 @@ pub fn code<L: Loader>(name: Name) {
     let work = load::<L>(name);
     work(1);
     // Long enough that reading the clock does not count.
-    let mut counts = (8..).map(|power| 1 << power);
+    let mut counts = (0..).map(|power| 1 << power);
     let count = counts.find(|&count| timed(|| work(count)).1 > 200e3);
     report("time", steady(|| work(count.unwrap())));
 }

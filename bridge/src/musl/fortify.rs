@@ -72,7 +72,7 @@ unsafe extern "C" fn __memmove_chk(
     room: usize,
 ) -> *mut c_void {
     fits(count, room);
-    libc::memmove(to, from, count)
+    super::bytes::memmove(to, from, count)
 }
 
 unsafe extern "C" fn __mempcpy_chk(
@@ -91,7 +91,7 @@ unsafe extern "C" fn __memset_chk(
     room: usize,
 ) -> *mut c_void {
     fits(count, room);
-    libc::memset(to, value, count)
+    super::bytes::memset(to, value, count)
 }
 
 unsafe extern "C" fn __wmempcpy_chk(

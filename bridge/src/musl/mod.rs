@@ -11,7 +11,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 mod cpu;
-use cpu::{context, float, jump, points, processor, variadic};
+use cpu::{bytes, context, float, jump, points, processor, variadic};
 
 #[macro_use]
 mod point;
@@ -47,6 +47,7 @@ mod getdate;
 mod getopt;
 mod glob;
 mod heap;
+mod heap_records;
 mod historic;
 mod iconv;
 mod inet;
@@ -88,6 +89,7 @@ mod signals;
 mod single_threaded;
 mod sockets;
 mod sort;
+mod spare_blocks;
 mod stdio;
 mod strings;
 mod strptime;
@@ -111,6 +113,7 @@ pub(super) fn prepare() {
     fork::prepare();
     historic::prepare();
     notify::prepare();
+    spare_blocks::prepare();
     stdio::prepare();
     system::prepare();
 }
@@ -124,6 +127,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     bind_text::EXPORTS,
     blocking::EXPORTS,
     blocking::POINTS,
+    bytes::EXPORTS,
     cancel::EXPORTS,
     context::EXPORTS,
     diagnostics::EXPORTS,
@@ -192,6 +196,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     single_threaded::EXPORTS,
     sockets::EXPORTS,
     sort::EXPORTS,
+    spare_blocks::EXPORTS,
     stdio::buffering::EXPORTS,
     stdio::cookie::EXPORTS,
     stdio::memory::EXPORTS,

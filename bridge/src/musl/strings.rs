@@ -4,15 +4,16 @@ use core::ffi::{c_char, c_int, c_void};
 
 use libc::wchar_t;
 
+use super::bytes::memmove;
 use crate::c_text::bytes;
 
 exports! { memcpy mempcpy wmemcpy basename rawmemchr wmempcpy wcschrnul memfrob rpmatch dirname a64l }
 
 // glibc's copies are moves, so shipped code has overlapping ones that nobody has noticed.
-use libc::memmove as memcpy;
+use memmove as memcpy;
 
 unsafe extern "C" fn mempcpy(to: *mut u8, from: *const u8, count: usize) -> *mut u8 {
-    libc::memmove(to.cast(), from.cast(), count)
+    memmove(to.cast(), from.cast(), count)
         .byte_add(count)
         .cast()
 }
@@ -42,7 +43,7 @@ pub(super) unsafe extern "C" fn wmempcpy(
     from: *const wchar_t,
     count: usize,
 ) -> *mut wchar_t {
-    libc::memmove(to.cast(), from.cast(), count * size_of::<wchar_t>());
+    memmove(to.cast(), from.cast(), count * size_of::<wchar_t>());
     to.add(count)
 }
 

@@ -3,6 +3,7 @@
 #[macro_use]
 pub(super) mod variadic;
 
+pub(super) mod bytes;
 pub(super) mod context;
 pub(super) mod float;
 pub(super) mod jump;

@@ -1,0 +1,97 @@
+//! The records of musl's allocator, as laid out since 1.2.1.
+//!
+//! It never frees a record, so reading them without its lock is safe. A busy thread can only blur
+//! those of blocks that the reader does not own.
+
+use core::ffi::{c_int, c_void};
+use core::iter::successors;
+
+use crate::heap_reports::Totals;
+
+const UNIT: usize = 16;
+
+#[repr(C)]
+struct Context {
+    secret: u64,
+    _state: [usize; 6],
+    first_area: *const Area,
+}
+
+#[repr(C)]
+struct Area {
+    secret: u64,
+    next: *const Area,
+    count: c_int,
+    groups: [Group; 0],
+}
+
+/// Up to 32 slots of one size, in a mapping of their own or in one slot of a larger group.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Group {
+    _links: [usize; 2],
+    memory: usize,
+    available: u32,
+    freed: u32,
+    /// From the low end: last slot (5 bits), freeable (1), size class (6), pages mapped.
+    bits: usize,
+}
+
+unsafe extern "C" {
+    static __malloc_context: Context;
+    static __malloc_size_classes: [u16; 48];
+}
+
+impl Group {
+    /// `None` for a mapping that holds one large block.
+    fn slot_size(&self) -> Option<usize> {
+        // SAFETY: the table is constant.
+        let units = unsafe { __malloc_size_classes.get(self.bits >> 6 & 63)? };
+        Some(usize::from(*units) * UNIT)
+    }
+}
+
+/// A copy of each group that is in use.
+fn groups() -> impl Iterator<Item = Group> {
+    // SAFETY: the records are never freed, and each is copied before it is used.
+    unsafe {
+        let context = (&raw const __malloc_context).read_volatile();
+        // Each area repeats the secret, which also proves the layout.
+        let checked = move |area: *const Area| {
+            (!area.is_null() && (*area).secret == context.secret).then_some(area)
+        };
+        let next = move |&area: &*const Area| checked((&raw const (*area).next).read_volatile());
+        let groups = successors(checked(context.first_area), next).flat_map(|area| {
+            let first = (&raw const (*area).groups).cast::<Group>();
+            (0..(*area).count as usize).map(move |index| first.add(index).read_volatile())
+        });
+        groups.filter(|group| group.memory != 0)
+    }
+}
+
+/// Whether a small block that the caller owns came from musl's allocator, and not a replacement.
+pub(super) fn is_musls(block: *mut c_void) -> bool {
+    groups().any(|group| {
+        let length = group.slot_size().unwrap_or(0) * ((group.bits & 31) + 1);
+        (block as usize).wrapping_sub(group.memory + UNIT) < length
+    })
+}
+
+/// musl keeps no totals, so they are summed here.
+pub(super) fn totals() -> Totals {
+    let mut totals = Totals::default();
+    for group in groups() {
+        let mapped = (group.bits >> 12) * 4096;
+        if let Some(size) = group.slot_size() {
+            let free = (group.available | group.freed).count_ones() as usize;
+            totals.arena += mapped;
+            totals.free_slots += free;
+            totals.free += free * size;
+        } else {
+            totals.mappings += 1;
+            totals.mapped += mapped;
+        }
+    }
+    totals.used = totals.arena.saturating_sub(totals.free);
+    totals
+}
