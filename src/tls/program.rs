@@ -14,6 +14,8 @@ const ROOM: usize = match option_env!("SOGRAFT_PROGRAM_TLS") {
         Ok(size) => size.next_multiple_of(ARENA_ALIGN),
         Err(_) => panic!("SOGRAFT_PROGRAM_TLS must be a number of bytes"),
     },
+    // What the command's large arena leaves, if glibc is to start threads on 16 KiB stacks.
+    None if cfg!(all(feature = "cli", target_env = "gnu")) => 384,
     None => 2048,
 };
 

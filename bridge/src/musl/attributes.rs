@@ -61,8 +61,12 @@ impl Attributes {
     /// A thread gets as much stack as the main one, or 2 MiB if that is unlimited; musl gives
     /// 128 KiB.
     pub(super) fn usual() -> Attributes {
+        Attributes::with_stack(stack_limit().unwrap_or(2 << 20).max(SMALLEST_STACK))
+    }
+
+    pub(super) fn with_stack(stack_size: usize) -> Attributes {
         Attributes {
-            stack_size: stack_limit().unwrap_or(2 << 20).max(SMALLEST_STACK),
+            stack_size,
             guard_size: page_size(),
             stack_top: 0,
             is_detached: 0,

@@ -28,14 +28,15 @@ struct Event {
     _rest: [usize; 4],
 }
 
-/// Gives the threads that musl starts for other notifications as much stack as any other.
+/// Gives the threads that musl starts for other notifications the usual 8 MiB of stack. Asking for
+/// the limit would add a system call to an open, which a sandbox may forbid.
 pub(super) fn prepare() {
     #[allow(improper_ctypes)]
     unsafe extern "C" {
         fn pthread_setattr_default_np(attributes: &Attributes) -> c_int;
     }
     // SAFETY: musl only reads the two sizes, and never lowers its own.
-    unsafe { pthread_setattr_default_np(&Attributes::usual()) };
+    unsafe { pthread_setattr_default_np(&Attributes::with_stack(8 << 20)) };
 }
 
 struct Timer {
