@@ -13,13 +13,7 @@ use sograft::{ErrorKind, Library, Options, Source};
 
 use common::{Host, Scratch, c_compiler, cxx_compiler, fixture, in_fresh_process, run};
 
-const HOSTS: &[Host] = &[
-    Host::Dynamic,
-    #[cfg(target_arch = "x86_64")]
-    Host::StaticGlibc,
-    #[cfg(target_arch = "x86_64")]
-    Host::StaticMusl,
-];
+const HOSTS: &[Host] = &[Host::Dynamic, Host::StaticGlibc, Host::StaticMusl];
 
 fn clang() -> Command {
     let mut command = Command::new("clang");
@@ -34,11 +28,16 @@ fn compile(mut compiler: Command, source: &str, flags: &str, object: &Path) {
 }
 
 /// What a fixture prints once it is linked, and loaded by the system. GNU ld cannot link ifuncs in
-/// the large code model.
-fn expected(scratch: &Scratch, object: &Path) -> String {
+/// the large code model, and lld leaves `.ctors` where nothing runs them.
+fn expected(scratch: &Scratch, object: &Path, flags: &str) -> String {
+    let linker = if flags.contains("-mcmodel") {
+        "lld"
+    } else {
+        "bfd"
+    };
     let library = scratch.join("linked.so");
     run(cxx_compiler()
-        .args(["-shared", "-fuse-ld=lld"])
+        .args(["-shared", &format!("-fuse-ld={linker}")])
         .arg(object)
         .arg("-o")
         .arg(&library))
@@ -59,7 +58,7 @@ fn behaves_as_if_linked(compiler: fn() -> Command, source: &str, builds: &[&str]
     for (index, flags) in builds.iter().enumerate() {
         let object = scratch.join(&format!("{index}.o"));
         compile(compiler(), source, flags, &object);
-        prints(&object, &expected(&scratch, &object));
+        prints(&object, &expected(&scratch, &object, flags));
     }
 }
 
@@ -105,7 +104,7 @@ fn tls_in_every_model() {
     let (scratch, source) = (Scratch::new(), "objects/tls.c");
     let object = scratch.join("tls.o");
     compile(c_compiler(), source, "", &object);
-    let expected = expected(&scratch, &object);
+    let expected = expected(&scratch, &object, "");
     let other_dialect = match ARCH {
         "x86_64" => "-mtls-dialect=gnu2",
         _ => "-mtls-dialect=trad",

@@ -51,8 +51,9 @@ pub fn services() -> &'static Services {
     &SERVICES
 }
 
-/// Gives what takes the place of the function of libc's, or of ours, that is at `address`.
-type Adapt = fn(name: &[u8], address: usize) -> Option<usize>;
+/// Gives what takes the place of the function of libc's, or of ours, that is at `address`. A static
+/// host lacks some.
+type Adapt = fn(name: &[u8], address: Option<usize>) -> Option<usize>;
 
 /// It is set once there is a program to run.
 pub static FOR_PROGRAM: SetOnce<Adapt> = SetOnce::new();
@@ -60,7 +61,7 @@ pub static FOR_PROGRAM: SetOnce<Adapt> = SetOnce::new();
 static SERVICES: Services = Services {
     function: |name, importer, original| {
         let ours = function(name, importer, original)?;
-        let adapt = |adapt: &Adapt| adapt(name, ours.or(original)?);
+        let adapt = |adapt: &Adapt| adapt(name, ours.or(original));
         Ok(FOR_PROGRAM.get().and_then(adapt).or(ours))
     },
     lazy_entry: || arch::lazy_entry(bind_slot),

@@ -81,13 +81,13 @@ static TARGETS: [AtomicUsize; stubs::COUNT] = [const { AtomicUsize::new(0) }; st
 
 /// What loaded code gets in place of the function at `address`. Lazy binding comes here, so it
 /// takes no lock.
-pub fn adapt(name: &[u8], address: usize) -> Option<usize> {
+pub fn adapt(name: &[u8], address: Option<usize>) -> Option<usize> {
     let kind = match str::from_utf8(name).ok()? {
         "__libc_start_main" => return Some(start::start_main as *const () as usize),
         "dl_iterate_phdr" => return Some(location::iterate as *const () as usize),
         name => tells_location(name).or_else(|| uses_variables(name).filter(|_| host::HAS_BRIDGE)),
     };
-    let target = address << 8 | kind? as usize;
+    let target = address? << 8 | kind? as usize;
     let index = TARGETS.iter().position(|slot| {
         let claim = |held| (held == 0 || held == target).then_some(target);
         slot.fetch_update(SeqCst, SeqCst, claim).is_ok()
