@@ -15,7 +15,7 @@ const ROOM: usize = match option_env!("SOGRAFT_PROGRAM_TLS") {
         Err(_) => panic!("SOGRAFT_PROGRAM_TLS must be a number of bytes"),
     },
     // What the command's large arena leaves, if glibc is to start threads on 16 KiB stacks.
-    None if cfg!(all(feature = "cli", target_env = "gnu")) => 384,
+    None if cfg!(all(feature = "cli", target_env = "gnu")) => 256,
     None => 2048,
 };
 

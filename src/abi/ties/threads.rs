@@ -111,7 +111,9 @@ extern "C" fn thread_is_ending(_: *mut c_void) {
     if !HAS_WAITED.replace(true) {
         return KEY.get().map_or((), |key| key.arm());
     }
-    OWN.take().map(ManuallyDrop::into_inner).inspect(leave);
+    crate::runtime::with_headroom(&mut || {
+        _ = OWN.take().map(ManuallyDrop::into_inner).inspect(leave)
+    });
     if HAS_RELEASED.take() {
         loader::collect_lingering(&abi::SERVICES);
     }
