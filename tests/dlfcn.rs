@@ -350,6 +350,7 @@ tests! {
     dlopen_needs_a_binding_mode: Stage::numbered, "scopes.c", "mode_is_required";
     dlopen_found_by_name_is_the_same_loader: Stage::numbered, "scopes.c", "dlopen_found_by_name";
     dlmopen_keeps_copies_apart: Stage::numbered, "scopes.c", "namespaces";
+    lookups_raise_no_floating_point_exception: Stage::numbered, "scopes.c", "floating_point_flags";
     dlerror_is_per_thread_and_read_once: Stage::new, "scopes.c", "errors";
     dladdr_names_the_file_and_symbol: Stage::numbered, "inspect.c", "addresses";
     dlinfo_describes_a_handle: Stage::numbered, "inspect.c", "handles";

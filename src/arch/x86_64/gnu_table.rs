@@ -23,9 +23,13 @@ pub fn scan_chain(entries: &[[u8; 4]; 8], hash: u32) -> (u32, u32) {
         let [low, high] = transmute::<[[u8; 4]; 8], [__m128i; 2]>(*entries);
         let wanted = _mm_set1_epi32((hash >> 1) as i32);
         let matches = |half| _mm_cmpeq_epi32(_mm_srli_epi32::<1>(half), wanted);
+        // A left shift would do, but a debug build makes it of floating-point instructions, which
+        // raise exceptions.
+        let ends =
+            |half| _mm_sub_epi32(_mm_setzero_si128(), _mm_and_si128(half, _mm_set1_epi32(1)));
         let signs = _mm_packs_epi16(
             _mm_packs_epi32(matches(low), matches(high)),
-            _mm_packs_epi32(_mm_slli_epi32::<31>(low), _mm_slli_epi32::<31>(high)),
+            _mm_packs_epi32(ends(low), ends(high)),
         );
         let bits = _mm_movemask_epi8(signs) as u32;
         (bits & 0xff, bits >> 8)
