@@ -41,6 +41,7 @@ on_static_hosts!(
     time_zones_are_glibcs,
     patterns_and_options_are_glibcs,
     memory_is_copied_searched_and_reused_as_by_glibc,
+    records_and_messages_are_written_as_by_glibc,
 );
 
 fn source(name: &str) -> PathBuf {
@@ -131,4 +132,8 @@ fn patterns_and_options_are_glibcs(host: Host) {
 fn memory_is_copied_searched_and_reused_as_by_glibc(host: Host) {
     let output = behaves_as_on_glibc(host, "memory.c");
     assert_eq!(output.matches("signal 6").count(), 2, "{output}");
+}
+
+fn records_and_messages_are_written_as_by_glibc(host: Host) {
+    behaves_as_on_glibc(host, "records.c");
 }

@@ -14,7 +14,7 @@ use crate::errno::fail;
 exports! {
     setpwent endpwent getpwent getpwent_r fgetpwent_r setgrent endgrent getgrent getgrent_r
     fgetgrent_r setspent endspent getspent getspent_r fgetspent_r setsgent endsgent getsgent
-    getsgent_r fgetsgent_r fgetsgent getsgnam_r getsgnam putsgent getpwnam getpwnam_r getpwuid
+    getsgent_r fgetsgent_r fgetsgent getsgnam_r getsgnam getpwnam getpwnam_r getpwuid
     getpwuid_r getgrnam getgrnam_r getgrgid getgrgid_r getspnam getspnam_r sgetspent sgetspent_r
     sgetsgent sgetsgent_r
 }
@@ -22,10 +22,10 @@ exports! {
 /// `struct sgrp`.
 #[repr(C)]
 pub(super) struct ShadowGroup {
-    name: *mut c_char,
-    password: *mut c_char,
-    administrators: *mut *mut c_char,
-    members: *mut *mut c_char,
+    pub(super) name: *mut c_char,
+    pub(super) password: *mut c_char,
+    pub(super) administrators: *mut *mut c_char,
+    pub(super) members: *mut *mut c_char,
 }
 
 /// The first `N` fields of a line, those that are missing being empty. `None` for an empty line.
@@ -152,7 +152,7 @@ impl Account for ShadowGroup {
 }
 
 /// A field that may be null.
-unsafe fn text<'a>(field: *const c_char) -> &'a [u8] {
+pub(super) unsafe fn text<'a>(field: *const c_char) -> &'a [u8] {
     if field.is_null() { &[] } else { bytes(field) }
 }
 
@@ -253,36 +253,6 @@ from_stream! {
 unsafe extern "C" fn fgetsgent(stream: *mut FILE) -> *mut ShadowGroup {
     static RESULT: Shared = Shared::new();
     RESULT.answer(|answer| answer.read(stream, |_| true))
-}
-
-/// Refuses a name that would break the file's syntax.
-unsafe extern "C" fn putsgent(group: &ShadowGroup, stream: *mut FILE) -> c_int {
-    let [administrators, members] =
-        [group.administrators, group.members].map(|list| strings(list).collect::<Vec<_>>());
-    let holds = |text: &&[u8], banned: &[u8]| text.iter().any(|byte| banned.contains(byte));
-    let (name, password) = (text(group.name), text(group.password));
-    if group.name.is_null()
-        || [name, password].iter().any(|field| holds(field, b":\n"))
-        || administrators
-            .iter()
-            .chain(&members)
-            .any(|name| holds(name, b":\n,"))
-    {
-        return fail(libc::EINVAL, -1);
-    }
-    let mut line = [
-        name,
-        password,
-        &administrators.join(&b','),
-        &members.join(&b','),
-    ]
-    .join(&b':');
-    line.push(b'\n');
-    if libc::fwrite(line.as_ptr().cast(), line.len(), 1, stream) == 1 {
-        0
-    } else {
-        -1
-    }
 }
 
 /// Defines the functions that read an entry from a string.

@@ -20,13 +20,13 @@ points! {
     epoll_pwait epoll_wait fcntl fdatasync fsync getrandom lockf mq_receive mq_send mq_timedreceive
     mq_timedsend msgrcv msgsnd msync nanosleep open openat pause poll ppoll pread preadv pselect
     pthread_testcancel pwrite pwritev read readv recv
-    recvfrom recvmmsg recvmsg sem_timedwait sem_wait send sendmmsg sendmsg sendto sigsuspend sigwait
+    recvfrom sem_timedwait sem_wait send sendto sigsuspend sigwait
     sleep tcdrain thrd_sleep usleep wait waitid waitpid write writev
 }
 
 exports! {
     wait3 wait4 sigtimedwait sigwaitinfo preadv2 pwritev2 splice tee vmsplice
-    copy_file_range sync_file_range fallocate open_by_handle_at
+    copy_file_range sync_file_range fallocate open_by_handle_at recvmsg recvmmsg sendmsg sendmmsg
 }
 
 /// The size of the kernel's signal set.
@@ -65,6 +65,11 @@ cancellable! {
     sync_file_range(a, b, c, d) = SYS_sync_file_range [a, b, c, d];
     fallocate(a, b, c, d) = SYS_fallocate [a, b, c, d];
     open_by_handle_at(a, b, c) = SYS_open_by_handle_at [a, b, c];
+    // glibc's headers are the kernel's. musl copies them, and limits the control data to 1 KiB.
+    recvmsg(a, b, c) = SYS_recvmsg [a, b, c];
+    recvmmsg(a, b, c, d, e) = SYS_recvmmsg [a, b, c, d, e];
+    sendmsg(a, b, c) = SYS_sendmsg [a, b, c];
+    sendmmsg(a, b, c, d) = SYS_sendmmsg [a, b, c, d];
 }
 
 /// Widens an `int`, the upper half of whose register is undefined.

@@ -163,6 +163,18 @@ const TIME: nl_item = libc::LC_TIME << 16;
 const POSIX_TIME_ITEMS: usize = 44;
 const ABBREVIATED_MONTHS: nl_item = 14;
 const MONTHS: nl_item = 26;
+const DATE_AND_TIME: &CStr = c"%a %b %e %H:%M:%S %Y";
+const DATE_WITH_ZONE: &CStr = c"%a %b %e %H:%M:%S %Z %Y";
+
+/// `N` counts the terminator.
+const fn widened<const N: usize>(text: &CStr) -> [wchar_t; N] {
+    let (mut wide, mut index) = ([0; N], 0);
+    while index <= text.count_bytes() {
+        wide[index] = text.to_bytes_with_nul()[index] as wchar_t;
+        index += 1;
+    }
+    wide
+}
 
 /// The wide form of one of POSIX's time items, in the C locale.
 unsafe fn wide_time_item(index: nl_item) -> *const c_char {
@@ -201,15 +213,19 @@ unsafe fn item(
         // Digit counts and sign positions: "not available".
         (libc::LC_MONETARY, 7..=0xe | 0x10..=0x15) => c"\xff".as_ptr(),
         (libc::LC_MONETARY, 0xf) => c"-".as_ptr(),
+        (libc::LC_TIME, 0x28) => DATE_AND_TIME.as_ptr(),
+        (libc::LC_TIME, 0x5c) => const { &widened::<21>(DATE_AND_TIME) }.as_ptr().cast(),
         (libc::LC_TIME, index @ 0x34..=0x5f) => wide_time_item(index - 0x34),
-        (libc::LC_TIME, 0x60..=0x64) => (&raw const EMPTY_WIDE).cast(),
+        // Eras and other digits, narrow and wide.
+        (libc::LC_TIME, 0x2e..=0x31 | 0x60..=0x64) => (&raw const EMPTY_WIDE).cast(),
         // The week: its length, a day on which one began, and where calendars start it.
         (libc::LC_TIME, 0x65) => c"\x07".as_ptr(),
         (libc::LC_TIME, 0x66) => number(19971130),
         (libc::LC_TIME, 0x67) => c"\x04".as_ptr(),
         (libc::LC_TIME, 0x68) => c"\x01".as_ptr(),
         (libc::LC_TIME, 0x69) => c"\x02".as_ptr(),
-        (libc::LC_TIME, 0x6c) => c"%a %b %e %H:%M:%S %Z %Y".as_ptr(),
+        (libc::LC_TIME, 0x6c) => DATE_WITH_ZONE.as_ptr(),
+        (libc::LC_TIME, 0x6d) => const { &widened::<24>(DATE_WITH_ZONE) }.as_ptr().cast(),
         // Month names as they stand alone.
         (libc::LC_TIME, index @ 0x6f..=0x7a) => musl(TIME + MONTHS + index - 0x6f),
         (libc::LC_TIME, index @ 0x7b..=0x86) => wide_time_item(MONTHS + index - 0x7b),
@@ -224,6 +240,8 @@ unsafe fn item(
         (7, 0) => number(297),
         (7, 1) => number(210),
         (11, 0) => c"\x01".as_ptr(),
+        // An item that musl does not know may be a wide one.
+        _ if *musl(item) == 0 => (&raw const EMPTY_WIDE).cast(),
         _ => musl(item),
     }
 }

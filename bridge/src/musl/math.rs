@@ -72,24 +72,21 @@ exports! {
 macro_rules! extras {
     ($type:ty: $nan:ident $inf:ident $finite:ident $signaling:ident
      $even:ident $up:ident $down:ident) => {
+        // These four look only at the bits, since comparing a signalling NaN raises an exception.
         extern "C" fn $nan(x: $type) -> c_int {
-            x.is_nan().into()
+            (x.to_bits() << 1 > <$type>::INFINITY.to_bits() << 1).into()
         }
 
         /// Gives the sign of an infinity.
         extern "C" fn $inf(x: $type) -> c_int {
-            if x.is_infinite() {
-                x.signum() as c_int
-            } else {
-                0
-            }
+            let is = |other: $type| c_int::from(x.to_bits() == other.to_bits());
+            is(<$type>::INFINITY) - is(<$type>::NEG_INFINITY)
         }
 
         extern "C" fn $finite(x: $type) -> c_int {
-            x.is_finite().into()
+            (x.to_bits() << 1 < <$type>::INFINITY.to_bits() << 1).into()
         }
 
-        /// Looks only at the bits, since a comparison would raise the exception.
         extern "C" fn $signaling(x: $type) -> c_int {
             let (magnitude, infinity) = (x.to_bits() << 1 >> 1, <$type>::INFINITY.to_bits());
             let quiet = 1 << (<$type>::MANTISSA_DIGITS - 2);

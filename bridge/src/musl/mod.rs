@@ -18,6 +18,7 @@ mod point;
 #[macro_use]
 mod database;
 
+mod account_lines;
 mod accounts;
 mod argp;
 mod argz;
@@ -85,6 +86,7 @@ mod rpc_programs;
 mod rwlock;
 mod scanf;
 mod scanner;
+mod severities;
 mod signals;
 mod single_threaded;
 mod sockets;
@@ -119,6 +121,7 @@ pub(super) fn prepare() {
 }
 
 pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
+    account_lines::EXPORTS,
     accounts::EXPORTS,
     argp::EXPORTS,
     argz::EXPORTS,
@@ -192,6 +195,7 @@ pub(super) const EXPORTS: &[&[super::export::Adapter]] = &[
     rwlock::EXPORTS,
     scanf::C23,
     scanf::EXPORTS,
+    severities::EXPORTS,
     signals::EXPORTS,
     single_threaded::EXPORTS,
     sockets::EXPORTS,

@@ -74,7 +74,10 @@ pub(super) unsafe extern "C" fn pthread_create(
     // The thread starts with every signal blocked, so none arrives before it has its own mask.
     let (mut all, mut own): (sigset_t, sigset_t) = zeroed();
     libc::sigfillset(&mut all);
-    libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut own);
+    // `pthread_sigmask` would hide that the thread of a timer has blocked musl's signal for it.
+    libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_BLOCK, &all, &mut own, 8);
+    // musl unblocks its other two when the first thread starts.
+    *(&raw mut own).cast::<u64>() &= !(0b11 << 32);
     let mask = attr.signal_mask.as_deref().copied().unwrap_or(own);
     let gate = alloc::sync::Arc::default();
     let record = Box::into_raw(Box::new(Launch {

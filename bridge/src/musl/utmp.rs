@@ -8,8 +8,11 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{FlockOperation, Mode, OFlags};
+use rustix::io::Errno;
 
 use super::lock;
 use super::processor::LoginWord;
@@ -100,15 +103,26 @@ static READER: Mutex<Reader> = Mutex::new(Reader {
 // functions must not race, as in glibc.
 static mut SHARED: Record = Record::from_bytes([0; SIZE]);
 
+/// Anyone who may read the file can lock it, so glibc gives up after this long.
+const PATIENCE: Duration = Duration::from_secs(10);
+
 /// Opens a file and takes the lock that its other users take. Closing it unlocks.
 fn open(path: &CStr, flags: OFlags) -> Option<File> {
     let kind = if flags.is_empty() {
-        FlockOperation::LockShared
+        FlockOperation::NonBlockingLockShared
     } else {
-        FlockOperation::LockExclusive
+        FlockOperation::NonBlockingLockExclusive
     };
-    let file = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty());
-    let locked = file.and_then(|file| rustix::fs::fcntl_lock(&file, kind).map(|()| file.into()));
+    let locked = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()).and_then(|file| {
+        // Only a signal could end a blocking wait, and the alarm is the program's.
+        let start = Instant::now();
+        loop {
+            match rustix::fs::fcntl_lock(&file, kind) {
+                Err(Errno::AGAIN) if start.elapsed() < PATIENCE => sleep(Duration::from_millis(5)),
+                result => return result.map(|()| file.into()),
+            }
+        }
+    });
     locked.map_err(|error| fail(error.raw_os_error(), ())).ok()
 }
 
