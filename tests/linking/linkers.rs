@@ -170,7 +170,11 @@ fn lld_output_loads() {
 fn mold_output_loads() {
     check_linker(
         "mold",
-        &[OTHER_TLS_DIALECT, ("-Wl,--pack-dyn-relocs=relr", DT_RELR)],
+        &[
+            #[cfg(not(target_arch = "riscv64"))]
+            OTHER_TLS_DIALECT,
+            ("-Wl,--pack-dyn-relocs=relr", DT_RELR),
+        ],
     );
 }
 

@@ -56,7 +56,7 @@ struct Entry {
     name_len: u16,
     inode: u64,
     device: u64,
-    links: u64,
+    links: libc::nlink_t,
     level: i16,
     info: u16,
     _flags: u16,
