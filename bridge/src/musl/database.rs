@@ -285,7 +285,13 @@ macro_rules! enumeration {
 
         unsafe extern "C" fn $next() -> *mut $entry {
             static SHARED: Shared = Shared::new();
-            SHARED.answer(|answer| answer.next(&$next::CURSOR))
+            let before = crate::errno::errno();
+            let entry = SHARED.answer(|answer| answer.next(&$next::CURSOR));
+            // Neither the end of the file nor a retry with more room is an error.
+            match crate::errno::errno() {
+                libc::ENOENT | libc::ERANGE => crate::errno::fail(before, entry),
+                _ => entry,
+            }
         }
     };
 }

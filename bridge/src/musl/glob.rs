@@ -64,12 +64,25 @@ fn unquoted(pattern: &[u8], escapes: bool) -> impl Iterator<Item = (usize, u8)> 
         })
 }
 
+/// The text before the first `byte`, and the rest.
+fn split_before(text: &[u8], byte: u8) -> (&[u8], &[u8]) {
+    // SAFETY: the range is the slice.
+    let found = unsafe { libc::memchr(text.as_ptr().cast(), byte.into(), text.len()) };
+    text.split_at(
+        found
+            .addr()
+            .wrapping_sub(text.as_ptr().addr())
+            .min(text.len()),
+    )
+}
+
 fn has_magic(pattern: &[u8], escapes: bool) -> bool {
     let mut open = false;
-    unquoted(pattern, escapes).any(|(_, byte)| {
-        open |= byte == b'[';
-        byte == b'*' || byte == b'?' || (open && byte == b']')
-    })
+    b"*?[".iter().any(|byte| pattern.contains(byte))
+        && unquoted(pattern, escapes).any(|(_, byte)| {
+            open |= byte == b'[';
+            byte == b'*' || byte == b'?' || (open && byte == b']')
+        })
 }
 
 unsafe extern "C" fn glob_pattern_p(pattern: *const c_char, escapes: c_int) -> c_int {
@@ -165,11 +178,13 @@ impl Search {
 
     fn unescaped(&self, text: &[u8]) -> Vec<u8> {
         let (mut plain, mut rest) = (Vec::new(), text);
-        while let [first, others @ ..] = rest {
-            let is_quote = *first == b'\\' && !self.has(GLOB_NOESCAPE);
-            rest = if is_quote { others } else { rest };
-            plain.extend(rest.split_off_first());
+        while !self.has(GLOB_NOESCAPE) && !rest.is_empty() {
+            let (before, after) = split_before(rest, b'\\');
+            plain.extend_from_slice(before);
+            plain.extend(after.get(1));
+            rest = after.get(2..).unwrap_or_default();
         }
+        plain.extend_from_slice(rest);
         plain
     }
 
@@ -185,7 +200,7 @@ impl Search {
         else {
             return Some((Vec::new(), pattern));
         };
-        let (name, rest) = text.split_at(text.iter().take_while(|&&byte| byte != b'/').count());
+        let (name, rest) = split_before(text, b'/');
         let own = libc::getenv(c"HOME".as_ptr());
         if name.is_empty() && own.as_ref().is_some_and(|&first| first != 0) {
             return Some((bytes(own).to_vec(), rest));
@@ -214,8 +229,7 @@ impl Search {
         let (home, mut rest) = self.home(pattern).ok_or(GLOB_NOMATCH)?;
         let (mut paths, mut is_listed) = (alloc::vec![home], false);
         while !rest.is_empty() {
-            let (name, after) =
-                rest.split_at(rest.iter().take_while(|&&byte| byte != b'/').count());
+            let (name, after) = split_before(rest, b'/');
             let slashes;
             (slashes, rest) =
                 after.split_at(after.iter().take_while(|&&byte| byte == b'/').count());
@@ -224,7 +238,7 @@ impl Search {
                 let name = self.unescaped(name);
                 paths
                     .iter_mut()
-                    .for_each(|path| path.extend(name.iter().chain(slashes)));
+                    .for_each(|path| path.extend(name.iter().chain(slashes).copied()));
                 continue;
             }
             let shows_hidden = self.has(PERIOD) && slashes.is_empty();

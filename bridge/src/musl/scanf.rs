@@ -47,6 +47,10 @@ impl Input for (&Stream, Orientation) {
             Orientation::Wide => self.0.unget_wide(unit),
         };
     }
+
+    unsafe fn pass(&mut self, take: &mut dyn FnMut(&[u8]) -> usize) {
+        self.0.consume(take(self.0.unread()));
+    }
 }
 
 unsafe fn scan_stream<U: Unit>(

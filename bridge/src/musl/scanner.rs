@@ -26,6 +26,9 @@ pub(super) trait Input {
 
     /// Receives the character that was read and not used, at the end.
     unsafe fn give_back(&mut self, _unit: u32) {}
+
+    /// Gives `take` the narrow text that is at hand, and passes as many bytes as it returns.
+    unsafe fn pass(&mut self, _take: &mut dyn FnMut(&[u8]) -> usize) {}
 }
 
 enum Stop {
@@ -317,7 +320,7 @@ impl Scanner<'_> {
         is_terminated: bool,
         is_wanted: impl Fn(u32) -> bool,
     ) -> Result<(), Stop> {
-        let start = self.used;
+        let (start, mut wanted) = (self.used, None);
         let mut read = || {
             while let Some(unit) = self.take(&is_wanted) {
                 match (self.is_wide, text.is_wide) {
@@ -326,6 +329,12 @@ impl Scanner<'_> {
                         let mut room = [0; LONGEST];
                         let bytes = multibyte::encode(unit, &mut room).ok_or(EndOfInput)?;
                         bytes.iter().try_for_each(|&byte| text.push(byte.into()))?;
+                    }
+                    // A field this long repays a table of the wanted bytes.
+                    (false, false) if self.used - start > 256 => {
+                        text.push(unit)?;
+                        let table = || core::array::from_fn(|byte| is_wanted(byte as u32));
+                        self.take_run(wanted.get_or_insert_with(table), &mut text)?;
                     }
                     _ => text.push(unit)?,
                 }
@@ -337,6 +346,25 @@ impl Scanner<'_> {
             }
         };
         read().inspect_err(|_| text.discard())
+    }
+
+    unsafe fn take_run(&mut self, wanted: &[bool; 256], text: &mut Text) -> Result<(), Stop> {
+        let mut outcome = Ok(());
+        self.input.pass(&mut |bytes| {
+            let field = &bytes[..bytes.len().min(self.width)];
+            let count = field
+                .iter()
+                .take_while(|&&it| wanted[usize::from(it)])
+                .count();
+            if !text.to.is_null() {
+                outcome = field[..count]
+                    .iter()
+                    .try_for_each(|&byte| text.push(byte.into()));
+            }
+            (self.used, self.width) = (self.used + count, self.width - count);
+            count
+        });
+        outcome
     }
 
     /// The character that begins with the byte `first`. Its other bytes do not count in the width.

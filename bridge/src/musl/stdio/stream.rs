@@ -152,7 +152,7 @@ impl Stream {
     }
 
     /// The bytes that have been fetched and not yet read. They last until the next operation.
-    pub(super) unsafe fn unread(&self) -> &[u8] {
+    pub(in crate::musl) unsafe fn unread(&self) -> &[u8] {
         span(self.read_next.get(), self.read_end.get())
     }
 
@@ -165,7 +165,7 @@ impl Stream {
         self.write_end.get().addr() - self.write_next.get().addr()
     }
 
-    pub(super) unsafe fn consume(&self, count: usize) {
+    pub(in crate::musl) unsafe fn consume(&self, count: usize) {
         self.read_next.set(self.read_next.get().add(count));
     }
 
