@@ -55,9 +55,6 @@ macro_rules! cancellable {
 cancellable! {
     wait3(status, options, usage) = SYS_wait4 [usize::MAX, status, options, usage];
     wait4(child, status, options, usage) = SYS_wait4 [child, status, options, usage];
-    // The kernel takes the offset in two words, of which a 64-bit CPU needs one.
-    preadv2(fd, parts, count, at, flags) = SYS_preadv2 [fd, parts, int(count), at, 0, flags];
-    pwritev2(fd, parts, count, at, flags) = SYS_pwritev2 [fd, parts, int(count), at, 0, flags];
     splice(a, b, c, d, e, f) = SYS_splice [a, b, c, d, e, f];
     tee(a, b, c, d) = SYS_tee [a, b, c, d];
     vmsplice(a, b, c, d) = SYS_vmsplice [a, b, c, d];
@@ -70,6 +67,26 @@ cancellable! {
     recvmmsg(a, b, c, d, e) = SYS_recvmmsg [a, b, c, d, e];
     sendmsg(a, b, c) = SYS_sendmsg [a, b, c];
     sendmmsg(a, b, c, d) = SYS_sendmmsg [a, b, c, d];
+}
+
+/// Without flags, the older calls do, which every kernel has. An offset of -1 is the file's own.
+macro_rules! with_flags {
+    ($($name:ident = $newest:ident $at_offset:ident $plain:ident;)*) => {$(
+        unsafe extern "C-unwind" fn $name(fd: usize, parts: usize, count: usize, at: isize, flags: c_int) -> isize {
+            let number = match (flags, at) {
+                (0, -1) => libc::$plain,
+                (0, _) => libc::$at_offset,
+                _ => libc::$newest,
+            };
+            // The kernel takes the offset in two words, of which a 64-bit CPU needs one.
+            system_call(number, [fd, parts, int(count), at as usize, 0, flags as usize])
+        }
+    )*};
+}
+
+with_flags! {
+    preadv2 = SYS_preadv2 SYS_preadv SYS_readv;
+    pwritev2 = SYS_pwritev2 SYS_pwritev SYS_writev;
 }
 
 /// Widens an `int`, the upper half of whose register is undefined.

@@ -135,7 +135,12 @@ fn nearest(negative: bool, mut numerator: Big, tens: i64, twos: i64) -> u128 {
             INFINITY - u128::from(!rounds_up(negative, true, true, true)),
         );
     }
-    if bits >> FRACTION_BITS == 0 && (half || more) {
+    let judged = if super::float::IS_TINY_BEFORE_ROUNDING {
+        (field << FRACTION_BITS) + kept
+    } else {
+        bits
+    };
+    if judged >> FRACTION_BITS == 0 && (half || more) {
         set_errno(libc::ERANGE);
     }
     bits

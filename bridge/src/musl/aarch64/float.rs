@@ -28,6 +28,8 @@ pub(in crate::musl) const LONG_DOUBLE_DIGITS: c_int = 36;
 /// towards: 0 for zero, `None` for nearest.
 pub(in crate::musl) const ROUNDING: (u32, [Option<i32>; 4]) =
     (22, [None, Some(1), Some(-1), Some(0)]);
+/// Whether a number that is rounded up to the least normal one has underflowed.
+pub(in crate::musl) const IS_TINY_BEFORE_ROUNDING: bool = true;
 /// `FE_ALL_EXCEPT`. FPCR makes an exception trap with the same bit shifted by 8.
 pub(in crate::musl) const ALL_EXCEPTIONS: u32 = 0x1f;
 

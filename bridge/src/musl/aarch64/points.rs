@@ -86,10 +86,19 @@ pub(in crate::musl) fn program_counter(context: &mut libc::ucontext_t) -> &mut u
     &mut context.uc_mcontext.pc
 }
 
-/// Installs a handler for one of musl's own signals. It returns through the kernel's code, which the
+/// Installs a handler for one of musl's own signals. It returns through musl's code, which the
 /// unwinder knows.
 pub(in crate::musl) unsafe fn install_handler(signal: c_int, handler: usize) {
-    let flags = libc::SA_SIGINFO | libc::SA_RESTART;
-    let action = [handler, flags as usize, 0, 0];
+    const SA_RESTORER: c_int = 0x0400_0000;
+    unsafe extern "C" {
+        fn __restore_rt();
+    }
+    let flags = libc::SA_SIGINFO | libc::SA_RESTART | SA_RESTORER;
+    let action = [
+        handler,
+        flags as usize,
+        __restore_rt as *const () as usize,
+        0,
+    ];
     libc::syscall(libc::SYS_rt_sigaction, signal, &action, 0usize, 8usize);
 }
