@@ -74,6 +74,8 @@ fn a_crash_handler_sees_the_code_at_fault(host: Host) {
     passes(host, &build(&Scratch::new(), "crashes.c", &[]));
 }
 
+/// Only this CPU has a trap flag.
+#[cfg(target_arch = "x86_64")]
 fn a_backtrace_is_right_at_every_instruction(host: Host) {
     let flags = ["-fno-builtin", "-Wl,-z,now", "-lm", "-lgcc_s"];
     let mut command = host.run_command(&build(&Scratch::new(), "stepping.c", &flags));
@@ -91,6 +93,6 @@ on_each_host!(
     exceptions_pass_registered_frames,
     the_cache_of_an_old_libgcc_has_one_user_at_a_time,
     a_crash_handler_sees_the_code_at_fault,
-    #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs x86-64's trap flag")]
+    #[cfg(target_arch = "x86_64")]
     a_backtrace_is_right_at_every_instruction,
 );

@@ -66,7 +66,8 @@ impl Workload {
 
     /// ld.so's log of the `dlopen` calls that it served, other than glibc's for iconv and NSS.
     fn opened_by_the_system_loader(&self, pid: &str) -> Vec<String> {
-        let log = fs::read_to_string(self.scratch.join(&format!("ld-debug.{pid}"))).unwrap();
+        let log = fs::read(self.scratch.join(&format!("ld-debug.{pid}"))).unwrap();
+        let log = String::from_utf8_lossy(&log);
         let is_foreign = |line: &&str| {
             let caller = line.split_once("dynamically loaded by");
             caller.is_some_and(|(_, caller)| !caller.contains("/libc.so.6"))
