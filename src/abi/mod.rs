@@ -115,6 +115,8 @@ fn function(name: &[u8], importer: &Object, original: Option<usize>) -> Result<O
         b"backtrace_symbols_fd" => backtrace::symbols_to_file as _,
         #[cfg(all(feature = "std", target_feature = "crt-static"))]
         b"_r_debug" => host::debug_record_symbol() as _,
+        #[cfg(all(feature = "std", target_feature = "crt-static"))]
+        b"_dl_get_tls_static_info" => phdr::static_tls_info as _,
         // As in glibc, code in another namespace is never told that the process has one thread.
         b"__libc_single_threaded" if importer.space().is_isolated() && original.is_some() => {
             static NEVER: bool = false;

@@ -96,3 +96,12 @@ pub unsafe extern "C" fn find_object(address: usize, result: *mut FoundObject) -
             0
         })
 }
+
+/// `_dl_get_tls_static_info`, which sanitizers look up and call without checking that it is there.
+#[cfg(all(feature = "std", target_feature = "crt-static"))]
+pub extern "C" fn static_tls_info(size: &mut usize, align: &mut usize) {
+    let tls = loader::program().ok().and_then(|it| it.image.layout.tls);
+    (*size, *align) = tls.map_or((0, 1), |tls| {
+        (tls.size.next_multiple_of(tls.align), tls.align)
+    });
+}

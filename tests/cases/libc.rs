@@ -10,6 +10,8 @@ cases! {
     child_outlives_its_first_thread
     exit_while_thread_reads_stdin
     float128_mathematics
+    // The port is younger than that version.
+    #[cfg(not(target_arch = "riscv64"))]
     fmemopen_first_version
     getcwd_allocates_asked_size
     getenv_result_outlives_setenv
@@ -22,6 +24,8 @@ cases! {
     locale_name_round_trip
     lookups_keep_their_own_results
     main_thread_exits_first
+    // There glibc copies forwards.
+    #[cfg(not(target_arch = "riscv64"))]
     memcpy_overlapping
     mount_table_fields
     rwlock_relock_is_reported

@@ -57,14 +57,9 @@ pub const TLS_DIALECTS: &[&str] = if cfg!(target_arch = "x86_64") {
     &["-ftls-model=global-dynamic"]
 };
 
-/// Where another CPU's packages are unpacked, if the emulator was given any.
-fn foreign_root() -> Option<String> {
-    std::env::var("SOGRAFT_FOREIGN_ROOT").ok()
-}
-
 /// Where the file that Debian's packages install as `path` is, for the CPU of this test.
 pub fn packaged(path: &str) -> String {
-    foreign_root().unwrap_or_default() + path
+    std::env::var("SOGRAFT_FOREIGN_ROOT").unwrap_or_default() + path
 }
 
 /// The directory of Debian's libraries for the CPU of this test.

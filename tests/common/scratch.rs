@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{emulator, foreign_root, repository, run, test_name};
+use super::{emulator, repository, run, test_name};
 
 /// The path of a file under `fixtures/`.
 pub fn fixture(path: &str) -> PathBuf {
@@ -27,9 +27,8 @@ fn compiler(native: &str, cross: &str) -> Command {
     if emulator().is_empty() {
         Command::new(native)
     } else {
-        let mut command = Command::new(format!("{ARCH}-linux-gnu-{cross}"));
+        let mut command = Command::new(cross);
         command.env("PATH", tool_path());
-        command.args(foreign_root().map(|root| format!("--sysroot={root}")));
         command
     }
 }
@@ -43,12 +42,16 @@ pub fn tool_path() -> String {
     }
     let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{ARCH}-tools"));
     fs::create_dir_all(&tools).expect("cannot create a directory");
-    let cross = |tool| format!("{ARCH}-linux-gnu-{tool}");
-    let compilers = ["gcc", "g++"].map(|tool| (tool.to_owned(), cross(tool)));
-    let linkers = ["ld.lld", "ld.mold"].map(|tool| (cross(tool), tool.to_owned()));
+    let compilers = ["gcc", "g++"].map(|tool| (tool.to_owned(), fixture("cross-compiler")));
+    let linkers = ["ld.lld", "ld.mold"].map(|tool| {
+        (
+            format!("{ARCH}-linux-gnu-{tool}"),
+            Path::new("/usr/bin").join(tool),
+        )
+    });
     for (name, tool) in compilers.into_iter().chain(linkers) {
         // It fails once another test has made the link.
-        let _ = symlink(Path::new("/usr/bin").join(tool), tools.join(name));
+        let _ = symlink(tool, tools.join(name));
     }
     format!("{}:{path}", tools.display())
 }

@@ -48,10 +48,11 @@ global_asm!(
     enter = sym enter,
 );
 
-/// Applies a static PIE's own relocations, which are all relative. Until it returns no pointer in
+/// Applies a static PIE's own relocations, which name no other file. Until it returns no pointer in
 /// the program's data is valid, so it calls nothing, not even an iterator.
 unsafe extern "C" fn relocate(base: usize) {
     const PT_DYNAMIC: u32 = 2;
+    const DT_SYMTAB: usize = 6;
     const DT_RELA: usize = 7;
     const DT_RELASZ: usize = 8;
     macro_rules! at {
@@ -69,9 +70,10 @@ unsafe extern "C" fn relocate(base: usize) {
             }
             header += 56;
         }
-        let (mut table, mut size) = (0, 0);
+        let (mut symbols, mut table, mut size) = (0, 0, 0);
         while entry != 0 && at!(usize, entry) != 0 {
             match at!(usize, entry) {
+                DT_SYMTAB => symbols = at!(usize, entry + 8),
                 DT_RELA => table = at!(usize, entry + 8),
                 DT_RELASZ => size = at!(usize, entry + 8),
                 _ => {}
@@ -80,9 +82,16 @@ unsafe extern "C" fn relocate(base: usize) {
         }
         while size > 0 {
             size -= 24;
-            // Type 0 is padding.
-            if at!(usize, table + size + 8) != 0 {
-                at!(usize, at!(usize, table + size)) = base + at!(usize, table + size + 16);
+            let entry = table + size;
+            let symbol = symbols + 24 * at!(u32, entry + 12) as usize;
+            let value = at!(usize, symbol + 8) + at!(usize, entry + 16);
+            match at!(u32, entry + 8) {
+                // Padding.
+                0 => {}
+                // An offset in TLS, which the other CPUs' linkers put in the code.
+                #[cfg(target_arch = "riscv64")]
+                11 => at!(usize, at!(usize, entry)) = value,
+                _ => at!(usize, at!(usize, entry)) = base + value,
             }
         }
     }
