@@ -380,8 +380,8 @@ fn files_for_another_machine_are_skipped_and_broken_ones_are_not() {
     on_both_loaders(
         |stage| {
             three_values(stage);
-            // EI_CLASS becomes 32-bit, and e_machine RISC-V.
-            for (name, offset, byte) in [("one/libvalue.so", 4, 1), ("two/libvalue.so", 18, 243)] {
+            // EI_CLASS becomes 32-bit, and e_machine S/390.
+            for (name, offset, byte) in [("one/libvalue.so", 4, 1), ("two/libvalue.so", 18, 22)] {
                 let mut bytes = fs::read(stage.join(name)).unwrap();
                 bytes[offset] = byte;
                 stage.write(name, bytes);

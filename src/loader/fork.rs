@@ -21,6 +21,8 @@ pub struct ForkGuard {
     _thunks: Masked<'static, Thunks>,
     _leases: Guard<'static, Vec<Entry>>,
     _scan: Option<Guard<'static, Option<Arc<Scan>>>>,
+    #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
+    _pause: Option<crate::host::LoaderPause>,
     graph: Option<Locked>,
 }
 
@@ -30,11 +32,15 @@ impl ForkGuard {
         if let Some(graph) = &mut graph {
             turn::wait(graph, PATIENCE);
         }
+        #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
+        let _pause = crate::host::LoaderPause::begin(PATIENCE);
         let (_scan, _leases) = (LATEST.lock_unless_held_here(), LEASES.lock());
         Self {
             _thunks: Masked::lock(&THUNKS),
             _leases,
             _scan,
+            #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
+            _pause,
             graph,
         }
     }

@@ -9,7 +9,8 @@ use crate::os::{self, Guard, Mutex};
 use crate::sync::Condvar;
 use core::time::Duration;
 
-/// Its holder never waits for ld.so, whose own locks may be held by a thread that calls us.
+/// Its holder never waits for ld.so, whose own locks may be held by a thread that calls us. Only `fork`
+/// does, for a bounded time.
 pub static GRAPH: Mutex<Graph> = Mutex::new(Graph::new());
 
 /// A thread has finished initialising or unloading something.

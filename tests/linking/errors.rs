@@ -6,6 +6,11 @@ use crate::common::is_mapped;
 use crate::common::stage::{BESIDE, Exports, Load, events, load, sorted, staged};
 use sograft::{ErrorKind, Options};
 
+const OTHER_MACHINE: (u8, &str) = match cfg!(target_arch = "riscv64") {
+    true => (183, "aarch64"),
+    false => (243, "riscv"),
+};
+
 #[test]
 fn missing_library_is_named_with_who_needed_it_and_the_places_tried() {
     staged(
@@ -15,7 +20,7 @@ fn missing_library_is_named_with_who_needed_it_and_the_places_tried() {
             stage.noisy("fine", "", &[]);
             stage.noisy("top", "", &["-lfine", "-lmiddle"]);
             fs::remove_file(stage.join("libgone.so")).unwrap();
-            foreign[18] = 243;
+            foreign[18] = OTHER_MACHINE.0;
             stage.write("foreign/libgone.so", foreign);
         },
         || {
@@ -37,7 +42,7 @@ fn missing_library_is_named_with_who_needed_it_and_the_places_tried() {
             );
             let foreign = "  tried HERE/foreign/libgone.so (RUNPATH): ";
             assert!(
-                lines[2].starts_with(foreign) && lines[2].contains("riscv"),
+                lines[2].starts_with(foreign) && lines[2].contains(OTHER_MACHINE.1),
                 "{text}"
             );
             assert!(

@@ -60,6 +60,13 @@ pub fn locate() {
     });
 }
 
+/// The recursive mutex that `dlopen` and `dlclose` hold. It comes before the list's.
+pub fn load_lock() -> Option<usize> {
+    let mutex = (PLACES.get()?.list_lock as *const usize).wrapping_sub(MUTEX_WORDS);
+    // SAFETY: `locate` has left room for it in `_rtld_global`.
+    (unsafe { mutex.add(2).read_volatile() } == RECURSIVE).then_some(mutex as usize)
+}
+
 pub fn counts() -> Option<Counts> {
     let (places, namespace) = (PLACES.get()?, namespace()?);
     // SAFETY: both have been checked.

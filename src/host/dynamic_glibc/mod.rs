@@ -4,6 +4,7 @@ mod counters;
 mod internals;
 mod link_maps;
 mod modules;
+mod pause;
 mod references;
 mod threads;
 
@@ -11,6 +12,7 @@ pub use crate::host::glibc::unknown_layout;
 pub use counters::{reset_after_fork, stamp, stamp_without_waiting};
 pub use internals::learn;
 pub use modules::*;
+pub use pause::LoaderPause;
 pub use references::{hold, release};
 pub use threads::{at_thread_exit, for_each_thread};
 
