@@ -6,7 +6,7 @@ use super::lock::{GRAPH, Locked};
 use super::scan::{LATEST, Scan};
 use super::turn;
 use crate::memory::{THUNKS, Thunks};
-use crate::os::{self, Guard, Masked};
+use crate::os::{self, Guard, SignalsBlocked};
 use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::Ordering::SeqCst;
 use core::time::Duration;
@@ -18,9 +18,11 @@ const PATIENCE: Duration = Duration::from_millis(250);
 /// Every lock, held across `fork` so that the child finds the loader in one piece.
 /// A lock that the forking thread already holds is left to it. Fields drop in reverse of locking.
 pub struct ForkGuard {
-    _thunks: Masked<'static, Thunks>,
+    _thunks: Guard<'static, Thunks>,
     _leases: Guard<'static, Vec<Entry>>,
     _scan: Option<Guard<'static, Option<Arc<Scan>>>>,
+    /// A handler's `dl_iterate_phdr` would wait for a scan, which waits for us.
+    _signals: SignalsBlocked,
     #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
     _pause: Option<crate::host::LoaderPause>,
     graph: Option<Locked>,
@@ -34,11 +36,13 @@ impl ForkGuard {
         }
         #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
         let _pause = crate::host::LoaderPause::begin(PATIENCE);
+        let _signals = SignalsBlocked::new();
         let (_scan, _leases) = (LATEST.lock_unless_held_here(), LEASES.lock());
         Self {
-            _thunks: Masked::lock(&THUNKS),
+            _thunks: THUNKS.lock(),
             _leases,
             _scan,
+            _signals,
             #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
             _pause,
             graph,
