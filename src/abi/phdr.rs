@@ -19,8 +19,18 @@ type Callback = unsafe extern "C" fn(*const PhdrInfo, usize, *mut c_void) -> c_i
 pub static WALK: PatientLock = PatientLock::new();
 
 /// After this long a walk goes ahead. The one in its way may be waiting for a lock that the code
-/// which this walk's signal handler has interrupted holds.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// which this walk's signal handler has interrupted holds, as is likely if that code is ld.so.
+fn patience() -> Duration {
+    #[cfg(all(
+        feature = "std",
+        target_env = "gnu",
+        not(target_feature = "crt-static")
+    ))]
+    if host::holds_list_lock() {
+        return Duration::from_millis(10);
+    }
+    Duration::from_secs(1)
+}
 
 /// Whose `__tls_get_addr` the caller would pass a module's TLS id to.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +61,7 @@ pub unsafe extern "C-unwind" fn iterate_for_host(callback: Callback, data: *mut 
 }
 
 fn visit_modules(call: &dyn Fn(&PhdrInfo) -> c_int, ids: TlsIds) -> c_int {
-    let _walk = WALK.lock(PATIENCE);
+    let _walk = WALK.lock(patience());
     let changes = copies::changes();
     let mut totals = changes;
     // An id that the caller's loader did not give out would crash it, so that is left out.

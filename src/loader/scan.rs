@@ -4,7 +4,7 @@ use crate::error::{PROGRAM, Result};
 use crate::host::{self, Module, Stamp};
 use crate::image::{Image, Parsed};
 use crate::link::{Config, Id, Kind, Object};
-use crate::os::{Mutex, path};
+use crate::os::{Mutex, SignalsBlocked, path};
 use crate::runtime::copies;
 use crate::search::{Origin, Paths};
 use crate::tls;
@@ -29,12 +29,15 @@ pub struct Scan {
 /// Reads the modules as they are now. It waits for ld.so, so the graph must not be locked.
 pub fn scan() -> Result<Arc<Scan>> {
     let mut outcome = None;
+    // A handler's walk would come to its locks in the wrong order.
+    let signals = host::IS_DYNAMIC.then(SignalsBlocked::new);
     host::modules(&mut |modules| {
         outcome = LATEST.lock_unless_held_here().map(|mut latest| {
             let scan = Arc::new(Scan::read(modules, latest.as_deref())?);
             Ok(latest.insert(scan).clone())
         });
     });
+    drop(signals);
     let scan = outcome.unwrap_or_else(|| Err(super::lock::reentered()))?;
     if scan.number == 0 {
         super::hooks::stay_loaded(&scan);

@@ -124,6 +124,15 @@ pub fn is_nested_walk() -> bool {
     PLACES.get().is_some_and(|places| holds(places) > 1)
 }
 
+/// Whether this thread holds the list's lock.
+pub fn holds_list_lock() -> bool {
+    // SAFETY: the lock's third `u32` is its owner.
+    let owner =
+        |places: &Places| unsafe { (places.list_lock as *const u32).add(2).read_volatile() };
+    (PLACES.get().map(owner))
+        .is_some_and(|owner| owner != 0 && owner == crate::os::thread::kernel_id())
+}
+
 /// Frees the list's lock, which a thread that the child lacks may have held. glibc leaves it, but
 /// its `dlsym` does not need it, and our scan does.
 ///

@@ -9,7 +9,7 @@ mod references;
 mod threads;
 
 pub use crate::host::glibc::unknown_layout;
-pub use counters::{reset_after_fork, stamp, stamp_without_waiting};
+pub use counters::{holds_list_lock, reset_after_fork, stamp, stamp_without_waiting};
 pub use internals::learn;
 pub use modules::*;
 pub use pause::LoaderPause;
