@@ -24,7 +24,7 @@ pub struct ForkGuard {
     /// A handler's `dl_iterate_phdr` would wait for a scan, which waits for us.
     _signals: SignalsBlocked,
     #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
-    _pause: Option<crate::host::LoaderPause>,
+    _pause: Option<crate::host::LoaderLock>,
     graph: Option<Locked>,
 }
 
@@ -35,7 +35,7 @@ impl ForkGuard {
             turn::wait(graph, PATIENCE);
         }
         #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
-        let _pause = crate::host::LoaderPause::begin(PATIENCE);
+        let _pause = crate::host::LoaderLock::for_fork(PATIENCE);
         let _signals = SignalsBlocked::new();
         let (_scan, _leases) = (LATEST.lock_unless_held_here(), LEASES.lock());
         Self {

@@ -21,7 +21,7 @@ pub use launch::Launch;
 pub use leak_checker::{add_leak_root, remove_leak_root};
 pub use lease::Lease;
 #[cfg(target_env = "gnu")]
-pub use system::{LoaderPause, holds_list_lock};
+pub use system::{LoaderLock, holds_list_lock};
 pub use system::{at_thread_exit, reset_after_fork};
 
 /// Where our own module's import of `malloc` leads now.

@@ -4,7 +4,10 @@ use super::internals::INTERNALS;
 use super::{link_maps, modules::walk};
 use crate::host::Stamp;
 use crate::sync::SetOnce;
-use core::sync::atomic::{Ordering::Acquire, fence};
+use core::sync::atomic::{
+    Ordering::{Acquire, SeqCst},
+    fence,
+};
 
 /// Words in a `pthread_mutex_t`. Of its `u32`s the second counts the holds of a recursive one, and
 /// the fifth is its kind.
@@ -60,9 +63,14 @@ pub fn locate() {
     });
 }
 
+/// The recursive mutex that `dl_iterate_phdr` holds.
+pub fn list_lock() -> Option<usize> {
+    Some(PLACES.get()?.list_lock)
+}
+
 /// The recursive mutex that `dlopen` and `dlclose` hold. It comes before the list's.
 pub fn load_lock() -> Option<usize> {
-    let mutex = (PLACES.get()?.list_lock as *const usize).wrapping_sub(MUTEX_WORDS);
+    let mutex = (list_lock()? as *const usize).wrapping_sub(MUTEX_WORDS);
     // SAFETY: `locate` has left room for it in `_rtld_global`.
     (unsafe { mutex.add(2).read_volatile() } == RECURSIVE).then_some(mutex as usize)
 }
@@ -116,29 +124,13 @@ pub fn stamp() -> Stamp {
     })
 }
 
-/// Whether this thread held the list's lock already. Call it from inside a walk.
-pub fn is_nested_walk() -> bool {
-    // SAFETY: it is the lock's first word, whose upper half counts the holds.
-    let holds =
-        |places: &Places| unsafe { (places.list_lock as *const usize).read_volatile() } >> 32;
-    PLACES.get().is_some_and(|places| holds(places) > 1)
-}
-
-/// Whether this thread holds the list's lock.
-pub fn holds_list_lock() -> bool {
-    // SAFETY: the lock's third `u32` is its owner.
-    let owner =
-        |places: &Places| unsafe { (places.list_lock as *const u32).add(2).read_volatile() };
-    (PLACES.get().map(owner))
-        .is_some_and(|owner| owner != 0 && owner == crate::os::thread::kernel_id())
-}
-
 /// Frees the list's lock, which a thread that the child lacks may have held. glibc leaves it, but
 /// its `dlsym` does not need it, and our scan does.
 ///
 /// # Safety
 /// Only for a forked child.
 pub unsafe fn reset_after_fork() {
+    super::locks::IS_SCANNING.store(false, SeqCst);
     if let Some(places) = PLACES.get() {
         // SAFETY: no other thread exists. These words are the lock, its count and its owner.
         unsafe { (places.list_lock as *mut [usize; 2]).write([0; 2]) };

@@ -3,16 +3,16 @@
 mod counters;
 mod internals;
 mod link_maps;
+mod locks;
 mod modules;
-mod pause;
 mod references;
 mod threads;
 
 pub use crate::host::glibc::unknown_layout;
-pub use counters::{holds_list_lock, reset_after_fork, stamp, stamp_without_waiting};
+pub use counters::{reset_after_fork, stamp, stamp_without_waiting};
 pub use internals::learn;
+pub use locks::{LoaderLock, holds_list_lock};
 pub use modules::*;
-pub use pause::LoaderPause;
 pub use references::{hold, release};
 pub use threads::{at_thread_exit, for_each_thread};
 

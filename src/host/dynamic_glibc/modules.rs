@@ -3,11 +3,13 @@
 use super::counters;
 use super::internals::{INTERNALS, field_offset};
 use super::link_maps::{Listed, count_initial};
+use super::locks::{self, LoaderLock};
 use crate::arch;
 use crate::host::{AddressInfo, FoundObject, Module, PhdrInfo};
 use crate::sync::SetOnce;
 use alloc::vec::Vec;
 use core::ffi::{c_int, c_void};
+use core::sync::atomic::Ordering::SeqCst;
 
 type Visitor<'a> = &'a mut dyn FnMut(&PhdrInfo) -> c_int;
 
@@ -61,13 +63,21 @@ fn only_initial() -> Option<(&'static [Initial], counters::Counts)> {
 /// Offers `visit` each module until it gives a non-zero result. Only a module that may be unloaded
 /// needs ld.so's lock.
 pub fn iterate(visit: Visitor<'_>) -> c_int {
-    let Some((initial, counts)) = only_initial() else {
-        // A signal may have come between ld.so's unmapping a module and taking it off the list.
-        let is_gone = |info: &PhdrInfo| {
-            counters::is_nested_walk() && crate::os::pages::peek(info.headers as usize).is_none()
-        };
-        return walk(&mut |info| if is_gone(info) { 0 } else { visit(info) });
-    };
+    if let Some((initial, counts)) = only_initial() {
+        return visit_initial(initial, counts, visit);
+    }
+    let was_locked = locks::holds_list_lock();
+    let lock = counters::list_lock().map(LoaderLock::for_walk);
+    if let (Some(None), Some(initial), Some(counts)) = (&lock, INITIAL.get(), counters::counts()) {
+        return visit_initial(initial, counts, visit);
+    }
+    // A signal may have come between ld.so's unmapping a module and taking it off the list.
+    let is_gone =
+        |info: &PhdrInfo| was_locked && crate::os::pages::peek(info.headers as usize).is_none();
+    walk(&mut |info| if is_gone(info) { 0 } else { visit(info) })
+}
+
+fn visit_initial(initial: &[Initial], counts: counters::Counts, visit: Visitor<'_>) -> c_int {
     let mut statuses = initial.iter().map(|Initial(info)| {
         visit(&PhdrInfo {
             adds: counts.adds,
@@ -86,6 +96,7 @@ pub fn iterate(visit: Visitor<'_>) -> c_int {
 pub fn modules(scan: &mut dyn FnMut(&[Module<'_>])) {
     // The lock is recursive, and a first callback is the only way to hold it.
     walk(&mut |_| {
+        let was_scanning = locks::IS_SCANNING.swap(true, SeqCst);
         let mut infos = Vec::with_capacity(8);
         walk(&mut |info| {
             infos.push(*info);
@@ -104,6 +115,9 @@ pub fn modules(scan: &mut dyn FnMut(&[Module<'_>])) {
         let describe = |(position, info)| describe(info, list.next(), initial.get(position));
         let modules: Vec<_> = infos.iter().enumerate().map(describe).collect();
         scan(&modules);
+        drop(modules);
+        drop(infos);
+        locks::IS_SCANNING.store(was_scanning, SeqCst);
         1
     });
 }

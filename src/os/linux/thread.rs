@@ -104,13 +104,3 @@ fn change_signal_mask(how: usize, mask: u64) -> u64 {
     unsafe { cpu::syscall(cpu::RT_SIGPROCMASK, [how, new, old, 8]) };
     previous
 }
-
-/// The kernel's number for the calling thread.
-#[cfg(all(
-    feature = "std",
-    target_env = "gnu",
-    not(target_feature = "crt-static")
-))]
-pub fn kernel_id() -> u32 {
-    rustix::thread::gettid().as_raw_nonzero().get() as u32
-}
