@@ -23,6 +23,7 @@ const ROOM: usize = match option_env!("SOGRAFT_PROGRAM_TLS") {
 ///
 /// Linkers put `.tcommon` after all of `.tbss`, and drop it from a host that never runs a program.
 #[unsafe(naked)]
+#[allow(named_asm_labels, reason = "a naked function is emitted once")]
 extern "C" fn room_end() -> usize {
     core::arch::naked_asm!(
         ".pushsection .tcommon,\"awT\",@nobits",
