@@ -10,9 +10,10 @@ pub static TEMPLATES: Published<Templates> = Published::new(Vec::new(), Vec::new
 
 pub type Templates = Vec<Option<Arc<Template>>>;
 
-// Any other state is the block's offset from the thread pointer, which is never this small.
-const UNUSED: usize = 0;
-const ALLOCATED: usize = 1;
+// Any other state is the block's offset from the thread pointer, which is never this far. On RISC-V
+// it may be zero.
+const UNUSED: usize = 1 << 63;
+const ALLOCATED: usize = UNUSED + 1;
 
 pub struct Template {
     image: usize,
@@ -46,7 +47,7 @@ impl Template {
 
     /// The block's offset from the thread pointer, if it is in the arena.
     pub fn fixed_offset(&self) -> Option<usize> {
-        Some(self.state.load(SeqCst)).filter(|&state| state > ALLOCATED)
+        Some(self.state.load(SeqCst)).filter(|&state| state != UNUSED && state != ALLOCATED)
     }
 
     /// As `fixed_offset`, for a thread that will otherwise allocate a block.
