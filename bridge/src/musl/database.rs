@@ -37,7 +37,7 @@ impl Drop for Uncancellable {
 pub(super) struct Buffer {
     next: *mut u8,
     left: usize,
-    overflowed: bool,
+    pub(super) overflowed: bool,
 }
 
 impl Buffer {

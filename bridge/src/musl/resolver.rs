@@ -41,6 +41,10 @@ unsafe extern "C" fn getaddrinfo(
         ai_flags: hints.ai_flags & !IDN_FLAGS,
         ..*hints
     });
+    let may_ask = hints.is_none_or(|hints| hints.ai_flags & libc::AI_NUMERICHOST == 0);
+    if may_ask && super::nss::hosts::is_beyond_reach(host) {
+        return libc::EAI_AGAIN;
+    }
     super::nss::addresses::look_up(host, service, hints.as_ref(), result)
 }
 

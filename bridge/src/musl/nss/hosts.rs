@@ -8,7 +8,8 @@ use core::ptr::null_mut;
 use libc::{AF_INET, AF_INET6, ERANGE, hostent, socklen_t};
 
 use super::super::c::__h_errno_location;
-use super::super::database::{Answer, Shared, number, words};
+use super::super::database::{Answer, Buffer, Shared, number, words};
+use super::local;
 use super::switch::{self, Service, Status};
 use crate::c_text::bytes;
 use crate::errno::{errno, fail, set_errno};
@@ -178,7 +179,29 @@ unsafe extern "C" fn gethostbyname2_r(
     result: *mut *mut hostent,
     h_errno: *mut c_int,
 ) -> c_int {
-    let from_musl = || musl::gethostbyname2_r(name, family, entry, buffer, size, result, h_errno);
+    let from_musl = || {
+        if !is_numeric(name) {
+            let mut room = Buffer::new(buffer, size);
+            *result = null_mut();
+            match local::from_file(bytes(name), family, &mut room) {
+                Some(_) if room.overflowed => {
+                    *h_errno = INTERNAL;
+                    return fail(ERANGE, ERANGE);
+                }
+                Some(found) => {
+                    entry.write(found);
+                    *result = entry;
+                    return 0;
+                }
+                None if local::has_no_server() => {
+                    *h_errno = TRY_AGAIN;
+                    return libc::EAGAIN;
+                }
+                None => {}
+            }
+        }
+        musl::gethostbyname2_r(name, family, entry, buffer, size, result, h_errno)
+    };
     let Some(services) = services().filter(|_| !is_numeric(name)) else {
         return from_musl();
     };
@@ -299,4 +322,14 @@ extern "C" fn inet_ntoa(address: u32) -> *mut c_char {
     _ = std::io::Write::write_fmt(&mut &mut text[..], format_args!("{address}"));
     RESULT.set(text);
     RESULT.with(|result| result.as_ptr().cast())
+}
+
+/// Whether musl would only wait, for a name that it alone is asked about.
+pub(in crate::musl) unsafe fn is_beyond_reach(name: *const c_char) -> bool {
+    !name.is_null()
+        && *name != 0
+        && !is_numeric(name)
+        && services().is_none()
+        && !is_in_file(|_, it| it == bytes(name))
+        && local::has_no_server()
 }

@@ -6,6 +6,7 @@
 pub(super) mod addresses;
 pub(super) mod entries;
 pub(super) mod hosts;
+mod local;
 pub(super) mod memberships;
 pub(super) mod switch;
 
