@@ -45,7 +45,21 @@ unsafe extern "C" fn getaddrinfo(
     if may_ask && super::nss::hosts::is_beyond_reach(host) {
         return libc::EAI_AGAIN;
     }
-    super::nss::addresses::look_up(host, service, hints.as_ref(), result)
+    let status = super::nss::addresses::look_up(host, service, hints.as_ref(), result);
+    // musl names the host in every entry. glibc does in the first, if it is asked to.
+    let mut is_named = hints.is_some_and(|hints| hints.ai_flags & libc::AI_CANONNAME != 0);
+    let mut next = if status == 0 {
+        *result
+    } else {
+        core::ptr::null_mut()
+    };
+    while let Some(entry) = next.as_mut() {
+        if !core::mem::take(&mut is_named) {
+            entry.ai_canonname = core::ptr::null_mut();
+        }
+        next = entry.ai_next;
+    }
+    status
 }
 
 /// glibc's accepts an empty list, and clean-up code relies on that.
