@@ -21,11 +21,18 @@ const ROOM: usize = match option_env!("SOGRAFT_PROGRAM_TLS") {
 
 /// The offset of the room's end from the thread pointer.
 ///
-/// Linkers put `.tcommon` after all of `.tbss`, and drop it from a host that never runs a program.
+/// Linkers put `.tcommon` after all of `.tbss`, and drop it from a host that never runs a program. lld
+/// orders the two as it first meets them, so a byte of `.tbss` that is in use goes ahead.
 #[unsafe(naked)]
 #[allow(named_asm_labels, reason = "a naked function is emitted once")]
 extern "C" fn room_end() -> usize {
     core::arch::naked_asm!(
+        ".pushsection .tbss.sograft_ahead,\"awT\",@nobits",
+        ".type sograft_ahead_of_program_tls,@tls_object",
+        "sograft_ahead_of_program_tls:",
+        ".zero 1",
+        ".popsection",
+        "mov rax, qword ptr [rip + sograft_ahead_of_program_tls@GOTTPOFF]",
         ".pushsection .tcommon,\"awT\",@nobits",
         ".balign {align}",
         ".type sograft_program_tls,@tls_object",
