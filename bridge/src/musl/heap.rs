@@ -6,7 +6,7 @@ use super::{heap_records, spare_blocks};
 use crate::errno::fail;
 use crate::heap_reports::Totals;
 
-exports! { mallinfo mallinfo2 malloc_trim mallopt pvalloc realloc }
+exports! { mallinfo mallinfo2 malloc_trim mallopt pvalloc }
 
 /// Spare blocks would count as used, so they are freed first.
 unsafe extern "C" fn mallinfo2() -> Totals {
@@ -37,13 +37,4 @@ unsafe extern "C" fn pvalloc(size: usize) -> *mut c_void {
         Some(size) => libc::memalign(super::page_size(), size),
         None => fail(libc::ENOMEM, core::ptr::null_mut()),
     }
-}
-
-/// A size of zero frees the block. musl would return a new one, which such a caller leaks.
-unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    if size == 0 && !block.is_null() {
-        libc::free(block);
-        return core::ptr::null_mut();
-    }
-    libc::realloc(block, size)
 }

@@ -42,13 +42,16 @@ unsafe extern "C" {
     static __malloc_size_classes: [u16; 48];
 }
 
-impl Group {
-    /// `None` for a mapping that holds one large block.
-    fn slot_size(&self) -> Option<usize> {
-        // SAFETY: the table is constant.
-        let units = unsafe { __malloc_size_classes.get(self.bits >> 6 & 63)? };
-        Some(usize::from(*units) * UNIT)
-    }
+/// The sizes of musl's slots, in units of 16 bytes.
+pub(super) fn slot_units() -> &'static [u16; 48] {
+    // SAFETY: the table is constant.
+    unsafe { &__malloc_size_classes }
+}
+
+/// From a group's `bits`. `None` for a mapping that holds one large block.
+#[inline]
+fn slot_size(bits: usize) -> Option<usize> {
+    Some(usize::from(*slot_units().get(bits >> 6 & 63)?) * UNIT)
 }
 
 /// A copy of each group that is in use.
@@ -72,9 +75,38 @@ fn groups() -> impl Iterator<Item = Group> {
 /// Whether a small block that the caller owns came from musl's allocator, and not a replacement.
 pub(super) fn is_musls(block: *mut c_void) -> bool {
     groups().any(|group| {
-        let length = group.slot_size().unwrap_or(0) * ((group.bits & 31) + 1);
+        let length = slot_size(group.bits).unwrap_or(0) * ((group.bits & 31) + 1);
         (block as usize).wrapping_sub(group.memory + UNIT) < length
     })
+}
+
+/// What `malloc_usable_size` gives for a live block in a group of slots, in a third of its steps.
+/// `None` for any other, and for one that is freed, damaged or overrun, so that musl has its say.
+#[inline]
+pub(super) unsafe fn size_in_group(block: *const u8) -> Option<usize> {
+    /// In a header: the count of unused bytes is at the slot's end. Larger values mean freed.
+    const STORED: usize = 5;
+    let [is_far, place, low, high] = block.sub(4).cast::<[u8; 4]>().read();
+    let (slot, unused) = (usize::from(place & 31), usize::from(place >> 5));
+    if is_far != 0 || unused > STORED {
+        return None;
+    }
+    let memory = block.sub(UNIT * (usize::from(u16::from_le_bytes([low, high])) + 1));
+    // SAFETY: a group's memory starts with the address of its record. Other threads change only the
+    // links and the masks of a group that has a live block.
+    let (start, bits) = unsafe {
+        let group = memory.cast::<*const Group>().read();
+        ((*group).memory, (*group).bits)
+    };
+    // A group of one slot may be cut short.
+    if start != memory as usize || bits & 31 == 0 {
+        return None;
+    }
+    let end = memory.add(UNIT + slot_size(bits)? * (slot + 1) - 4);
+    let stored = end.sub(4).cast::<u32>().read() as usize;
+    let unused = if unused == STORED { stored } else { unused };
+    let size = (end as usize).checked_sub(block as usize + unused)?;
+    (*block.add(size) == 0).then_some(size)
 }
 
 /// musl keeps no totals, so they are summed here.
@@ -82,7 +114,7 @@ pub(super) fn totals() -> Totals {
     let mut totals = Totals::default();
     for group in groups() {
         let mapped = (group.bits >> 12) * 4096;
-        if let Some(size) = group.slot_size() {
+        if let Some(size) = slot_size(group.bits) {
             let free = (group.available | group.freed).count_ones() as usize;
             totals.arena += mapped;
             totals.free_slots += free;

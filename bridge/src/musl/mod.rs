@@ -110,6 +110,8 @@ mod utmp;
 pub use exit::exit_status;
 
 pub(super) fn prepare() {
+    #[cfg(target_arch = "x86_64")]
+    bytes::prepare();
     cancel::prepare();
     error_names::prepare();
     fork::prepare();

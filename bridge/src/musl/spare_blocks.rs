@@ -9,25 +9,80 @@ use core::ffi::c_void;
 use core::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
 
-use super::heap_records::is_musls;
+use super::heap_records::{is_musls, size_in_group, slot_units};
 use crate::abort::fatal;
 
-exports! { malloc calloc free }
+exports! { malloc calloc realloc free }
 
-// musl's slots are multiples of 16 bytes, 4 of which are its own. A class is that multiple.
+// musl's slots are multiples of 16 bytes, 4 of which are its own.
 const STEP: usize = 16;
 const HEADER: usize = 4;
-const CLASSES: usize = 65;
-const MOST_SMALL: usize = (CLASSES - 1) * STEP - HEADER;
-/// The bytes that a thread may keep of each class.
-const PER_CLASS: usize = 4096;
+/// A small class is such a multiple.
+const SMALL_CLASSES: usize = 64;
+const MOST_SMALL: usize = (SMALL_CLASSES - 1) * STEP - HEADER;
+/// The medium classes are musl's own, from this one on.
+const FIRST_MEDIUM: usize = 20;
+const CLASSES: usize = SMALL_CLASSES + 48 - FIRST_MEDIUM;
 
 /// From here musl maps each block by itself.
-const LEAST_LARGE: usize = 128 << 10;
+const LEAST_LARGE: usize = 8191 * STEP - HEADER;
 /// The bytes that the process may keep in large blocks: what glibc may leave at the top of its heap.
 const LARGE_TOTAL: usize = 64 << 20;
 
-/// What a small block holds while it is in stock.
+/// The blocks of one size that a thread keeps.
+#[derive(Clone, Copy)]
+struct Class {
+    index: usize,
+    /// What each has room for.
+    size: usize,
+    /// The most bytes in all.
+    limit: usize,
+}
+
+impl Class {
+    #[inline]
+    fn small(index: usize) -> Self {
+        let size = index * STEP - HEADER;
+        Self {
+            index,
+            size,
+            limit: 4 << 10,
+        }
+    }
+
+    /// From musl's number for it. The last one is never used: its whole slot counts as large.
+    fn medium(musls: usize) -> Self {
+        let size = usize::from(slot_units()[musls]) * STEP - HEADER;
+        let index = SMALL_CLASSES + musls - FIRST_MEDIUM;
+        Self {
+            index,
+            size,
+            limit: size.max(32 << 10),
+        }
+    }
+
+    /// The smallest that has room for `size` bytes.
+    #[inline]
+    fn above(size: usize) -> Option<Self> {
+        if size <= MOST_SMALL {
+            return Some(Self::small((size + HEADER).div_ceil(STEP)));
+        }
+        let musls = slot_units().partition_point(|&it| usize::from(it) * STEP - HEADER < size);
+        (musls + 1 < slot_units().len()).then(|| Self::medium(musls))
+    }
+
+    /// The largest that a block of `size` bytes can serve.
+    #[inline]
+    fn below(size: usize) -> Option<Self> {
+        if (size_of::<Spare>()..=MOST_SMALL).contains(&size) {
+            return Some(Self::small((size + HEADER) / STEP));
+        }
+        let above = slot_units().partition_point(|&it| usize::from(it) * STEP - HEADER <= size);
+        (above > FIRST_MEDIUM && above < slot_units().len()).then(|| Self::medium(above - 1))
+    }
+}
+
+/// What a block of a class holds while it is in stock.
 #[repr(C, packed)]
 struct Spare {
     next: *mut Spare,
@@ -44,11 +99,11 @@ enum State {
     Closed,
 }
 
-/// One thread's small blocks.
+/// One thread's small and medium blocks.
 struct Stock {
     state: Cell<State>,
     first: [Cell<*mut Spare>; CLASSES],
-    bytes: [Cell<u16>; CLASSES],
+    bytes: [Cell<u32>; CLASSES],
 }
 
 std::thread_local! {
@@ -81,11 +136,11 @@ pub(super) fn prepare() {
 
 impl Stock {
     #[inline]
-    unsafe fn take(&self, class: usize) -> *mut c_void {
-        let spare = self.first[class].get();
+    unsafe fn take(&self, Class { index, size, .. }: Class) -> *mut c_void {
+        let spare = self.first[index].get();
         if !spare.is_null() {
-            self.first[class].set((*spare).next);
-            self.bytes[class].update(|bytes| bytes - (class * STEP) as u16);
+            self.first[index].set((*spare).next);
+            self.bytes[index].update(|bytes| bytes - size as u32);
             (*spare).mark = 0;
         }
         spare.cast()
@@ -93,22 +148,22 @@ impl Stock {
 
     /// Says whether there was room.
     #[inline]
-    unsafe fn put(&self, class: usize, block: *mut Spare) -> bool {
+    unsafe fn put(&self, Class { index, size, limit }: Class, block: *mut Spare) -> bool {
         if (*block).mark == MARK {
-            self.check_absent(class, block);
+            self.check_absent(index, block);
         }
-        let bytes = usize::from(self.bytes[class].get()) + class * STEP;
-        if bytes <= PER_CLASS {
-            let next = self.first[class].replace(block);
+        let bytes = self.bytes[index].get() as usize + size;
+        if bytes <= limit {
+            let next = self.first[index].replace(block);
             block.write(Spare { next, mark: MARK });
-            self.bytes[class].set(bytes as u16);
+            self.bytes[index].set(bytes as u32);
         }
-        bytes <= PER_CLASS
+        bytes <= limit
     }
 
     #[cold]
-    unsafe fn check_absent(&self, class: usize, block: *mut Spare) {
-        let mut spare = self.first[class].get();
+    unsafe fn check_absent(&self, index: usize, block: *mut Spare) {
+        let mut spare = self.first[index].get();
         while !spare.is_null() {
             if spare == block {
                 fatal("free(): double free detected\n");
@@ -127,9 +182,12 @@ impl Stock {
     }
 
     unsafe fn empty(&self) {
-        for class in 0..CLASSES {
-            while !self.first[class].get().is_null() {
-                libc::free(self.take(class));
+        for (first, bytes) in self.first.iter().zip(&self.bytes) {
+            bytes.set(0);
+            while !first.get().is_null() {
+                let spare = first.replace((*first.get()).next);
+                (*spare).mark = 0;
+                libc::free(spare.cast());
             }
         }
     }
@@ -183,22 +241,30 @@ unsafe fn free_beyond(limit: usize, blocks: &mut [(usize, usize)]) -> bool {
     total > limit
 }
 
-/// Frees this thread's small blocks and all large ones, and says whether there were large ones.
+/// Frees this thread's blocks and all large ones, and says whether there were large ones.
 pub(super) unsafe fn release() -> bool {
     STOCK.with(|stock| stock.empty());
     (LARGE.try_lock()).is_ok_and(|mut blocks| free_beyond(0, &mut *blocks))
 }
 
-unsafe extern "C" fn malloc(mut size: usize) -> *mut c_void {
-    let spare = if size <= MOST_SMALL {
-        let class = (size + HEADER).div_ceil(STEP);
+unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
+    if size <= MOST_SMALL {
+        let class = Class::small((size + HEADER).div_ceil(STEP));
+        let spare = STOCK.with(|stock| stock.take(class));
+        if !spare.is_null() {
+            return spare;
+        }
+    }
+    take_or_allocate(size)
+}
+
+/// The commonest case is apart from this, so that it saves no registers.
+#[inline(never)]
+unsafe extern "C" fn take_or_allocate(size: usize) -> *mut c_void {
+    let (spare, size) = match Class::above(size) {
         // The whole slot, so that the block comes back to this class.
-        size = class * STEP - HEADER;
-        STOCK.with(|stock| stock.take(class))
-    } else if size >= LEAST_LARGE {
-        take_large(size)
-    } else {
-        null_mut()
+        Some(class) => (STOCK.with(|stock| stock.take(class)), class.size),
+        None => (take_large(size), size),
     };
     if spare.is_null() {
         return libc::malloc(size);
@@ -207,29 +273,65 @@ unsafe extern "C" fn malloc(mut size: usize) -> *mut c_void {
 }
 
 unsafe extern "C" fn calloc(count: usize, each: usize) -> *mut c_void {
-    match count.checked_mul(each) {
-        Some(size @ ..=MOST_SMALL) => match malloc(size) {
-            block if block.is_null() => block,
-            block => super::bytes::memset(block, 0, size),
-        },
+    let Some(class) = count.checked_mul(each).and_then(Class::above) else {
         // New pages are zero already, and cost nothing until they are used.
-        _ => libc::calloc(count, each),
+        return libc::calloc(count, each);
+    };
+    match STOCK.with(|stock| stock.take(class)) {
+        spare if spare.is_null() => libc::calloc(class.size, 1),
+        spare => super::bytes::memset(spare, 0, class.size),
+    }
+}
+
+/// musl's own would pass the stock by.
+unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
+    if block.is_null() {
+        return malloc(size);
+    }
+    // glibc frees the block, where musl gives an empty one.
+    if size == 0 {
+        free(block);
+        return null_mut();
+    }
+    let old = KEY.get().and_then(|_| size_in_group(block.cast()));
+    match old.zip(Class::above(size)) {
+        Some((old, class)) if (size..=class.size).contains(&old) => block,
+        Some((old, _)) if old < size => {
+            let new = malloc(size);
+            if !new.is_null() {
+                super::bytes::memmove(new, block, old);
+                free(block);
+            }
+            new
+        }
+        _ => libc::realloc(block, size),
     }
 }
 
 unsafe extern "C" fn free(block: *mut c_void) {
     let keep = |stock: &Stock| {
+        stock.state.get() == State::Open
+            && matches!(size_in_group(block.cast()), Some(size @ 12..=MOST_SMALL)
+                if stock.put(Class::small((size + HEADER) / STEP), block.cast()))
+    };
+    if !block.is_null() && !STOCK.with(keep) {
+        keep_or_free(block);
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn keep_or_free(block: *mut c_void) {
+    let keep = |stock: &Stock| {
         if stock.state.get() != State::Open && !stock.open() {
             return false;
         }
-        // This also makes musl's checks on the block.
-        match libc::malloc_usable_size(block) {
-            size @ 12..=MOST_SMALL => stock.put((size + HEADER) / STEP, block.cast()),
-            size if (LEAST_LARGE..=LARGE_TOTAL / 2).contains(&size) => put_large(block, size),
-            _ => false,
+        let size = size_in_group(block.cast()).unwrap_or_else(|| libc::malloc_usable_size(block));
+        match Class::below(size) {
+            Some(class) => stock.put(class, block.cast()),
+            None => (LEAST_LARGE..=LARGE_TOTAL / 2).contains(&size) && put_large(block, size),
         }
     };
-    if !block.is_null() && !STOCK.with(keep) {
+    if !STOCK.with(keep) {
         libc::free(block);
     }
 }

@@ -1,17 +1,19 @@
 //! The commonest functions on memory and strings, 16 bytes at a time. musl's take a word or a byte
 //! at a time, or start a string instruction for even the shortest copy.
 //!
-//! They use only SSE2, which every CPU has. A search may read past its last byte, but never into
-//! another page. They are in assembly so that a debug build of the host does not slow them.
+//! They need only SSE2, which every CPU has; a short copy and `strlen` use AVX2 where they can. A
+//! search may read past its last byte, but never into another page. They are in assembly so that a
+//! debug build of the host does not slow them.
 
 use core::ffi::{c_char, c_int, c_void};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 exports! { memmove memset memcmp memchr strlen strchr strcmp strncmp }
 
-/// The body of a function that leaves the stack alone.
+/// The body of a function that leaves the stack alone. Its section, and so it, starts a cache line.
 macro_rules! leaf {
     ($($text:expr),+ $(; $($operand:tt)*)?) => {
-        core::arch::naked_asm!(".cfi_startproc", $($text,)+ ".cfi_endproc", $($($operand)*)?)
+        core::arch::naked_asm!(".p2align 6", ".cfi_startproc", $($text,)+ ".cfi_endproc", $($($operand)*)?)
     };
 }
 
@@ -25,8 +27,17 @@ macro_rules! spread_byte {
 /// From this length on, a string instruction repays its start.
 const LONG: usize = 2048;
 
-/// Up to 128 bytes, all is read before any is written, from both ends. Beyond that, the 64 bytes
-/// that the loop comes to last are read first.
+/// The longest copy that is made with AVX2, or 0 if the CPU lacks that.
+static WIDE: AtomicUsize = AtomicUsize::new(0);
+
+pub(in crate::musl) fn prepare() {
+    if std::is_x86_feature_detected!("avx2") {
+        WIDE.store(256, Relaxed);
+    }
+}
+
+/// Up to 128 bytes, or [`WIDE`], all is read before any is written, from both ends. Beyond that, the
+/// 64 bytes that the loop comes to last are read first.
 #[unsafe(naked)]
 pub(in crate::musl) unsafe extern "C" fn memmove(
     to: *mut c_void,
@@ -36,9 +47,31 @@ pub(in crate::musl) unsafe extern "C" fn memmove(
     leaf!(
         "
         mov rax, rdi
-        cmp rdx, 16; jb 6f
+        cmp rdx, 32; jb 23f
+        cmp rdx, [rip + {wide}]; ja 21f
+        vmovups ymm0, [rsi]; vmovups ymm1, [rsi + rdx - 32]
+        cmp rdx, 64; ja 24f
+        vmovups [rdi], ymm0; vmovups [rdi + rdx - 32], ymm1
+        vzeroupper
+        ret
+        .p2align 4
+    23: cmp edx, 16; jb 6f
         movups xmm4, [rsi]; movups xmm3, [rsi + rdx - 16]
-        cmp rdx, 32; jbe 3f
+        movups [rdi], xmm4; movups [rdi + rdx - 16], xmm3
+        ret
+        .p2align 4
+    24: vmovups ymm2, [rsi + 32]; vmovups ymm3, [rsi + rdx - 64]
+        cmp edx, 128; jbe 25f
+        vmovups ymm4, [rsi + 64]; vmovups ymm5, [rsi + rdx - 96]
+        vmovups ymm6, [rsi + 96]; vmovups ymm7, [rsi + rdx - 128]
+        vmovups [rdi + 64], ymm4; vmovups [rdi + 96], ymm6
+        vmovups [rdi + rdx - 128], ymm7; vmovups [rdi + rdx - 96], ymm5
+    25: vmovups [rdi], ymm0; vmovups [rdi + 32], ymm2
+        vmovups [rdi + rdx - 64], ymm3; vmovups [rdi + rdx - 32], ymm1
+        vzeroupper
+        ret
+
+    21: movups xmm4, [rsi]; movups xmm3, [rsi + rdx - 16]
         movups xmm5, [rsi + 16]; movups xmm2, [rsi + rdx - 32]
         cmp rdx, 64; jbe 2f
         movups xmm6, [rsi + 32]; movups xmm1, [rsi + rdx - 48]
@@ -47,7 +80,7 @@ pub(in crate::musl) unsafe extern "C" fn memmove(
     22: movups [rdi + 48], xmm7; movups [rdi + rdx - 64], xmm0
         movups [rdi + 32], xmm6; movups [rdi + rdx - 48], xmm1
     2:  movups [rdi + 16], xmm5; movups [rdi + rdx - 32], xmm2
-    3:  movups [rdi], xmm4; movups [rdi + rdx - 16], xmm3
+        movups [rdi], xmm4; movups [rdi + rdx - 16], xmm3
         ret
 
         // The middle goes in aligned steps of rsi from rcx, for as long as r8 says.
@@ -73,6 +106,7 @@ pub(in crate::musl) unsafe extern "C" fn memmove(
         sub r8, 64; jae 5b
         jmp 22b
 
+        .p2align 4
     6:  cmp edx, 8; jb 7f
         mov rcx, [rsi]; mov rsi, [rsi + rdx - 8]
         mov [rdi], rcx; mov [rdi + rdx - 8], rsi
@@ -87,7 +121,7 @@ pub(in crate::musl) unsafe extern "C" fn memmove(
     82: mov [rdi], cl
     9:  ret
         ";
-        long = const LONG
+        long = const LONG, wide = sym WIDE
     )
 }
 
@@ -187,12 +221,31 @@ unsafe extern "C" fn strcmp(left: *const c_char, right: *const c_char) -> c_int 
 }
 
 // The searches read aligned blocks, and shift out of the first one's mask what lies before the start.
+// Only with AVX2 is the first block unaligned, unless it would leave its page.
 
 #[unsafe(naked)]
 unsafe extern "C" fn strlen(text: *const c_char) -> usize {
     leaf!(
         "
-        pxor xmm0, xmm0
+        cmp qword ptr [rip + {wide}], 0; je 5f
+        lea eax, [rdi + 32]; test eax, 0xfe0; jz 5f
+        vpxor xmm0, xmm0, xmm0
+        vpcmpeqb ymm1, ymm0, [rdi]; vpmovmskb eax, ymm1
+        test eax, eax; jz 3f
+        rep bsf eax, eax
+        vzeroupper
+        ret
+        .p2align 4
+    3:  mov rdx, rdi; and rdx, -32
+    4:  add rdx, 32
+        vpcmpeqb ymm1, ymm0, [rdx]; vpmovmskb eax, ymm1
+        test eax, eax; jz 4b
+        rep bsf eax, eax
+        sub rdx, rdi; add rax, rdx
+        vzeroupper
+        ret
+
+    5:  pxor xmm0, xmm0
         mov ecx, edi; mov rdx, rdi; and rdx, -32
         movaps xmm1, [rdx]; pcmpeqb xmm1, xmm0; pmovmskb eax, xmm1
         movaps xmm1, [rdx + 16]; pcmpeqb xmm1, xmm0; pmovmskb esi, xmm1
@@ -209,7 +262,8 @@ unsafe extern "C" fn strlen(text: *const c_char) -> usize {
         rep bsf eax, eax
         sub rdx, rdi; add rax, rdx
         ret
-        "
+        ";
+        wide = sym WIDE
     )
 }
 
