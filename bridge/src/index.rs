@@ -2,10 +2,10 @@
 
 #![forbid(unsafe_code)]
 
-use super::ADAPTERS;
 use super::export::{Adapter, Address};
 use super::table::{ADDRESSES, ALIASES, HOST, OPTIONAL};
 use super::version::{Audience, Request};
+use super::{ADAPTERS, releases};
 use core::ffi::CStr;
 use sograft_bridge_tables::parts::{MATH, RESOLVER};
 
@@ -30,6 +30,26 @@ pub struct Import<'a> {
     pub is_from_musl: bool,
     /// It is asked for with `dlsym`, and not by a relocation.
     pub is_lookup: bool,
+}
+
+/// A quick test of a name's GNU hash, which nearly all names that [`find`] lacks fail.
+#[inline(always)]
+pub fn may_serve(hash: u32) -> bool {
+    let (word, bits) = filter_bits(hash);
+    !INDEX.filter[word] & bits == 0
+}
+
+/// The GNU hash of every name that [`find`] can answer, some of them more than once.
+pub fn hashes() -> &'static [u32] {
+    &INDEX.hashes
+}
+
+#[inline(always)]
+const fn filter_bits(hash: u32) -> (usize, u64) {
+    // The high bits of a short name's hash are nearly constant.
+    let mixed = hash.wrapping_mul(0x9e37_79b9);
+    let word = mixed >> (32 - FILTER_WORDS.ilog2());
+    (word as usize, 1 << (hash % 64) | 1 << ((mixed >> 16) % 64))
 }
 
 /// The address of a function or variable, as whoever asks expects it.
@@ -60,6 +80,9 @@ fn answer(name: &[u8], request: Request) -> Option<usize> {
                 .or_else(|| answer(target.bytes(), Request::Musl));
         }
     };
+    if matches!(row.audience, Audience::Old(_)) {
+        releases::fill(address.0);
+    }
     (!address.0.is_null()).then(|| address.0.expose_provenance())
 }
 
@@ -169,6 +192,8 @@ const VACANT: u16 = u16::MAX;
 const ROWS: usize = OPTIONAL.len() + FLAT.len() + HOST.len() + ALIASES.len();
 /// At most half full, so most misses end at their first slot.
 const SLOTS: usize = (ROWS * 2).next_power_of_two();
+/// About one in seventy of other names passes a Bloom filter of this size.
+const FILTER_WORDS: usize = 1024;
 
 /// Runs `$body` with `$item` bound to each element in turn; `for` is not allowed in constants.
 macro_rules! each {
@@ -214,6 +239,8 @@ const TEXT: usize = {
 };
 
 struct Index {
+    filter: [u64; FILTER_WORDS],
+    hashes: [u32; ROWS],
     slots: [u16; SLOTS],
     rows: [Row; ROWS],
     text: [u8; TEXT],
@@ -238,6 +265,11 @@ impl Index {
             slot = (slot + 1) % SLOTS;
         }
         self.slots[slot] = self.rows_used as u16;
+        let mut hash = 5381_u32;
+        each!(i, byte in name.as_bytes() => hash = hash.wrapping_mul(33).wrapping_add(byte as u32));
+        let (word, bits) = filter_bits(hash);
+        self.filter[word] |= bits;
+        self.hashes[self.rows_used] = hash;
         self.rows[self.rows_used] = Row {
             name: self.intern(name),
             part: Part::Libc,
@@ -267,6 +299,8 @@ impl Index {
 static INDEX: Index = {
     let name = Name { start: 0, len: 0 };
     let mut index = Index {
+        filter: [0; FILTER_WORDS],
+        hashes: [0; ROWS],
         slots: [VACANT; SLOTS],
         rows: [Row {
             name,

@@ -56,7 +56,7 @@ mod static_glibc;
 
 pub use cpu_features::describe_cpu;
 pub use errno::errno_address;
-pub use index::{Import, Part, find, name_at, names, part_of};
+pub use index::{Import, Part, find, hashes, may_serve, name_at, names, part_of};
 pub use machine::Machine;
 #[cfg(target_env = "musl")]
 pub use musl::{exit_status, keys};
@@ -113,7 +113,6 @@ pub fn stand_in(soname: &[u8]) -> Option<&'static [u8]> {
 
 /// Gives the bridge's variables their run-time values. Call once, before the first load.
 pub fn prepare() {
-    releases::prepare();
     #[cfg(target_env = "musl")]
     musl::prepare();
 }

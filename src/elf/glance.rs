@@ -57,16 +57,20 @@ impl Symbols {
 /// `left == right` for names of one length, with no call: some libcs compare byte by byte.
 #[inline(always)]
 pub(super) fn is_same_name(left: &[u8], right: &[u8]) -> bool {
-    let (Some(left_end), Some(right_end)) = (left.last_chunk::<16>(), right.last_chunk()) else {
-        return match (left.first_chunk::<8>(), right.first_chunk()) {
-            (Some(one), Some(other)) => {
-                (one == other) & (left.last_chunk::<8>() == right.last_chunk())
-            }
-            _ => left.iter().zip(right).all(|(one, other)| one == other),
-        };
+    let Some(is_same) = have_same_ends::<16>(left, right) else {
+        let is_same = have_same_ends::<8>(left, right).or_else(|| have_same_ends::<4>(left, right));
+        return is_same.unwrap_or_else(|| left.iter().eq(right));
     };
-    let mut blocks = left.as_chunks::<16>().0.iter().zip(right.as_chunks().0);
-    left_end == right_end && blocks.all(|(one, other)| one == other)
+    let blocks = left[..left.len() - 1].as_chunks::<16>().0.iter();
+    let mut middles = blocks.zip(right.as_chunks().0).skip(1);
+    is_same && middles.all(|(one, other)| one == other)
+}
+
+/// Compares the first and the last `N` bytes. `None` if there are fewer.
+#[inline(always)]
+fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> Option<bool> {
+    let starts = left.first_chunk::<N>()? == right.first_chunk()?;
+    Some(starts & (left.last_chunk::<N>()? == right.last_chunk()?))
 }
 
 #[cfg(test)]

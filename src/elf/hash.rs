@@ -240,14 +240,16 @@ impl HashTable {
         Some((table.first, table.chains.as_chunks().0))
     }
 
+    pub(super) fn buckets(&self) -> &[u8] {
+        match &self.kind {
+            Kind::Gnu(Gnu { buckets, .. }) | Kind::Sysv(Sysv { buckets, .. }) => buckets,
+            Kind::Empty => &[],
+        }
+    }
+
     /// A figure that grows with the number of symbols and costs nothing to get.
     pub fn bucket_count(&self) -> usize {
-        match &self.kind {
-            Kind::Gnu(Gnu { bucket_count, .. }) | Kind::Sysv(Sysv { bucket_count, .. }) => {
-                bucket_count.get() as usize
-            }
-            Kind::Empty => 0,
-        }
+        self.buckets().len() / 4
     }
 }
 

@@ -223,11 +223,12 @@ impl Symbols {
         })
     }
 
-    /// The two large tables that lookups read at random: the symbols, as far as their number is
-    /// known without a search, and their names.
-    pub fn tables(&self) -> [&[u8]; 2] {
+    /// The large tables that lookups read at random: the start of the hash table, the symbols, as far
+    /// as their number is known without a search, and their names.
+    pub fn tables(&self) -> [&[u8]; 3] {
         let to_names = (self.strings.as_ptr() as usize).wrapping_sub(self.table.as_ptr() as usize);
-        [self.table.get(..to_names).unwrap_or(&[]), &self.strings]
+        let symbols = self.table.get(..to_names).unwrap_or(&[]);
+        [self.hash.buckets(), symbols, &self.strings]
     }
 
     /// Gives a hint that a symbol is about to be read.
@@ -364,7 +365,9 @@ impl Symbols {
         let is_lookup = query.purpose == Purpose::Lookup;
         match (query.version, version.index().0) {
             (Some(wanted), _) => match self.version_name(version) {
-                Some(name) if name == wanted => Fit::Exact,
+                Some(name) if name.len() == wanted.len() && is_same_name(name, wanted) => {
+                    Fit::Exact
+                }
                 // An unversioned interposer, such as a program's own `malloc`, serves any import.
                 None if !is_lookup && !version.is_hidden() => Fit::Exact,
                 _ => Fit::No,

@@ -14,6 +14,14 @@ pub fn stand_in(_soname: &[u8]) -> Option<&'static [u8]> {
     None
 }
 
+pub fn may_serve(_hash: u32) -> bool {
+    false
+}
+
+pub fn hashes() -> impl Iterator<Item = u32> {
+    core::iter::empty()
+}
+
 pub fn find(part: Part, _query: &Query<'_>) -> Option<usize> {
     match part {}
 }

@@ -16,20 +16,18 @@ static HAS_BEEN_SEEN: AtomicBool = AtomicBool::new(false);
 impl Image {
     /// Reading all code would double the cost of an open. A library that relies on the record also
     /// calls the functions whose results it takes apart, and is not one of the giants.
-    fn may_read_thread(&self, symbols: &Symbols) -> bool {
+    pub fn may_read_thread(&self, symbols: &Symbols) -> bool {
         const LARGEST: usize = 16 << 20;
         const CALLS: [&[u8]; 3] = [b"pthread_self", b"_setjmp", b"__sigsetjmp"];
         let entries = (1..).map_while(|index| symbols.entry(index));
         let mut imports = entries.take_while(|symbol| !symbol.is_defined());
+        let is_call = |symbol| symbols.name(symbol).is_some_and(|it| CALLS.contains(&it));
         self.code().map(|segment| segment.file_size).sum::<usize>() <= LARGEST
-            && imports.any(|symbol| symbols.name(symbol).is_some_and(|it| CALLS.contains(&it)))
+            && (HAS_BEEN_SEEN.load(Relaxed) || imports.any(is_call))
     }
 
-    /// None of the image's code may be running.
-    pub fn adapt_thread_reads(&self, symbols: &Symbols) -> Result<()> {
-        if !HAS_BEEN_SEEN.load(Relaxed) && !self.may_read_thread(symbols) {
-            return Ok(());
-        }
+    /// Says whether there were any. None of the image's code may be running.
+    pub fn adapt_thread_reads(&self) -> Result<bool> {
         let mut changes = Vec::new();
         for segment in self.code().filter(|segment| segment.access.read) {
             let start = segment.memory.start;
@@ -37,14 +35,16 @@ impl Image {
             let code = unsafe {
                 core::slice::from_raw_parts(self.address(start) as *const u8, segment.file_size)
             };
+            self.prefault(code);
             arch::find_thread_reads(code, |at, byte| changes.push((Vaddr(start.0 + at), byte)));
         }
         if changes.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         HAS_BEEN_SEEN.store(true, Relaxed);
         self.relocate(true, |mut writer| {
             (changes.into_iter()).try_for_each(|(place, byte)| writer.write(place, [byte]))
-        })
+        })?;
+        Ok(true)
     }
 }

@@ -125,8 +125,7 @@ impl<'a> Plan<'a> {
     }
 
     fn map_file(&self, file: file::Borrowed<'_>, start: Offset) -> Result<Mapping, Errno> {
-        // The first segment's mapping reserves the whole range. It often shows the constant data
-        // too, but valgrind reads no symbols, and aborts on a reload, unless that has its own call.
+        // The first segment's mapping reserves the whole range.
         let first = &self.layout.segments[0];
         let reserves = self.align == self.page && first.file_size > 0 && !first.access.write;
         let base_offset = Self::offset_at(first, self.pages.start, start);
@@ -139,8 +138,15 @@ impl<'a> Plan<'a> {
             )?,
             false => Mapping::anonymous_near(self.wish, self.pages.size, self.align, Access::NONE)?,
         };
+        // That often shows the constant data too, but valgrind reads no symbols, and aborts on a
+        // reload, unless each segment has its own call.
+        let may_skip = reserves && !os::process::may_be_under_valgrind();
         for segment in &self.layout.segments[usize::from(reserves)..] {
-            self.map_segment(&mut mapping, segment, file, start)?;
+            let is_in_place = segment.access == first.access
+                && Self::offset_at(segment, self.pages.start, start) == base_offset;
+            if !(may_skip && is_in_place) {
+                self.map_segment(&mut mapping, segment, file, start)?;
+            }
         }
         Ok(mapping)
     }

@@ -3,9 +3,10 @@
 //! Its files are only read. A second libc cannot run in the process.
 
 use super::{Config, Object};
-use crate::elf::{Purpose, Query, Symbols};
+use crate::elf::{Dynamic, Layout, Purpose, Query, Symbols, Tables, Vaddr};
+use crate::error::Result;
 use crate::host;
-use crate::image::{Image, Parsed, Use};
+use crate::memory::Bytes;
 use crate::search::machine;
 use alloc::vec::Vec;
 use core::cell::OnceCell;
@@ -14,33 +15,49 @@ use object::elf::{STT_FUNC, STT_GNU_IFUNC};
 /// One of glibc's libraries.
 pub struct Exports {
     symbols: Symbols,
-    image: Image,
+    file: File,
+}
+
+/// One view of a whole file, which costs less than a mapping for each segment.
+struct File {
+    bytes: Bytes,
+    layout: Layout,
+}
+
+impl Tables for File {
+    fn rest_of_segment(&self, address: Vaddr) -> Result<Option<Bytes>> {
+        Ok(self.layout.segment(address, 0).and_then(|segment| {
+            let contents = self.bytes.skip(segment.offset.0)?.take(segment.file_size)?;
+            contents.skip(address.0.wrapping_sub(segment.memory.start.0))
+        }))
+    }
 }
 
 impl Exports {
-    pub fn read(soname: &[u8]) -> Option<Self> {
-        // A view costs less than a copy, and the whole machine relies on this file staying whole.
-        let image = Image::map(&machine::glibc_part(soname)?, None, Use::Running, None).ok()?;
-        let Parsed {
-            image,
-            dynamic,
-            symbols,
-            ..
-        } = Parsed::new(image).ok()?;
+    /// `directory` is that of the machine's glibc.
+    pub fn read(directory: &[u8], soname: &[u8]) -> Option<Self> {
+        let input = machine::open(directory, soname)?;
+        let file = File {
+            // The whole machine relies on this file staying whole.
+            bytes: Bytes::of_file(input.contents.file()?.0, input.size)?,
+            layout: Layout::read(&input.headers),
+        };
+        let section = file.rest_of_segment(file.layout.dynamic?.start).ok()??;
+        let (mut dynamic, places) = Dynamic::parse(&section, Vaddr).ok()?;
+        let strings = file.table(places.strings, "DT_STRTAB").ok()?;
+        dynamic.read_names(&section, &strings).ok()?;
+        let symbols = Symbols::parse(&places, strings, &file).ok()?;
         // A musl distribution may have something else under glibc's file names.
-        (dynamic.soname.as_deref() == Some(soname)).then_some(Self { symbols, image })
+        (dynamic.soname.as_deref() == Some(soname)).then_some(Self { symbols, file })
     }
 
     /// A symbol's link-time address, and what the file has there.
     pub fn contents(&self, name: &[u8]) -> Option<(usize, Vec<u8>)> {
-        let symbol = self
-            .symbols
-            .find(&Query::new(name, None, Purpose::Lookup))?;
-        let span = crate::elf::Span {
-            start: symbol.value(),
-            size: symbol.size(),
-        };
-        Some((span.start.0, self.image.read(span, "a symbol").ok()?))
+        let query = Query::new(name, None, Purpose::Lookup);
+        let symbol = self.symbols.find(&query)?;
+        let rest = self.file.rest_of_segment(symbol.value()).ok()?;
+        let bytes = rest.and_then(|rest| rest.take(symbol.size()));
+        Some((symbol.value().0, bytes.unwrap_or_default().to_vec()))
     }
 }
 
@@ -69,7 +86,9 @@ impl MachineLibc {
             names.retain(|name| host::bridge::stand_in(name).is_some());
             names.sort_unstable();
             names.dedup();
-            names.into_iter().filter_map(Exports::read).collect()
+            let directory = machine::glibc_directory();
+            let read = |name| Exports::read(directory.as_ref()?, name);
+            names.into_iter().filter_map(read).collect()
         })
     }
 

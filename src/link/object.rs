@@ -58,6 +58,9 @@ pub struct Object {
     /// Running threads that it has started.
     #[cfg(feature = "std")]
     pub threads: AtomicUsize,
+    /// It reads glibc's record of the thread, or builds on a library that does.
+    #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+    pub shares_thread_reads: AtomicBool,
     /// It has been closed, and only threads keep it. The last of them is to unload it.
     pub is_awaited: AtomicBool,
     /// It is being unloaded, so only others that are may bind to it.
@@ -131,6 +134,8 @@ impl Object {
             thread_holds: AtomicUsize::new(0),
             #[cfg(feature = "std")]
             threads: AtomicUsize::new(0),
+            #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+            shares_thread_reads: AtomicBool::new(false),
             is_awaited: AtomicBool::new(false),
             is_doomed: AtomicBool::new(false),
             late_edges: Box::default(),
@@ -192,14 +197,16 @@ impl Object {
 
     /// Whether the bridge may answer for it, beyond its own tables.
     #[inline(always)]
-    fn is_bridged(&self) -> bool {
+    pub fn is_bridged(&self) -> bool {
         host::HAS_BRIDGE && (self.is_bridge() || self.is_bridged_libm)
     }
 
-    /// Whether its own tables are not the whole answer to a lookup in it.
+    /// Whether its own tables may not be the whole answer to a lookup with this hash.
     #[inline(always)]
-    pub fn needs_bridge(&self) -> bool {
-        host::HAS_BRIDGE && (!self.is_mapped() || self.is_bridged_libm)
+    pub fn needs_bridge(&self, hash: u32) -> bool {
+        host::HAS_BRIDGE
+            && (!self.is_mapped() || self.is_bridged_libm)
+            && host::bridge::may_serve(hash)
     }
 
     /// Every name that the bridge may answer for it.
@@ -281,7 +288,8 @@ impl Object {
     #[inline(always)]
     pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         // Most objects of a scope are ruled out here, with no call.
-        if !(self.is_bridged() || self.symbols.hash.may_hold(query.hash)) {
+        let is_served = self.is_bridged() && host::bridge::may_serve(query.hash);
+        if !(is_served || self.symbols.hash.may_hold(query.hash)) {
             return None;
         }
         self.search(query)

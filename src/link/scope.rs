@@ -60,7 +60,7 @@ impl Scope {
         self.countdown.store(left, Relaxed);
         let hash = gnu_hash(name);
         for member in &self.members {
-            if member.needs_bridge() {
+            if member.needs_bridge(hash) {
                 return None;
             }
             if member.symbols.hash.may_hold(hash) {

@@ -5,7 +5,7 @@
 //! relocation is usually bound without a single name being read.
 
 use super::Object;
-use crate::elf::gnu_hash;
+use crate::host;
 use crate::memory::Scratch;
 use alloc::sync::Arc;
 
@@ -80,10 +80,9 @@ impl Sieve {
             let [first, second] = cells_of(hash, cells.len());
             (cells[first], cells[second]) = (mark, mark);
         };
-        object
-            .bridged_names()
-            .map(gnu_hash)
-            .for_each(&mut mark_hash);
+        if object.is_bridged() {
+            host::bridge::hashes().for_each(&mut mark_hash);
+        }
         object.symbols.for_each_hash(mark_hash)
     }
 

@@ -133,13 +133,16 @@ fn finish(
     let hide = Hide(graph, group);
     let nodes = objects.into_iter().map(|linked| {
         let blame = |error| group.blame(&linked.object, error);
+        let needed = group.member(linked.object.id).map(|it| it.needed.clone());
+        let needed = needed.unwrap_or_default();
+        #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+        (linked.adapt_thread_reads(needed.iter().map(|edge| edge.target))).map_err(blame)?;
         linked.finish(&|id| host.lease(id)).map_err(blame)?;
         let lifecycle = Lifecycle::read(&linked.object, scope.members(), trust).map_err(blame)?;
-        let needed = group.member(linked.object.id).map(|it| it.needed.clone());
         Ok(Node {
             lifecycle: Some(Arc::new(lifecycle)),
             providers: linked.providers,
-            ..Node::new(linked.object, needed.unwrap_or_default(), State::Linked)
+            ..Node::new(linked.object, needed, State::Linked)
         })
     });
     let nodes = nodes.collect::<Result<_>>()?;

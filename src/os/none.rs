@@ -60,6 +60,10 @@ pub mod process {
         None
     }
 
+    pub fn may_be_under_valgrind() -> bool {
+        false
+    }
+
     pub fn write_error(_text: &[u8]) -> Result<(), Errno> {
         Err(ABSENT)
     }

@@ -15,7 +15,7 @@ fn contents(path: &[u8]) -> Option<Bytes> {
     Bytes::of_file(file::borrow(&file), size)
 }
 
-fn open(directory: &[u8], name: &[u8]) -> Option<Input<'static>> {
+pub fn open(directory: &[u8], name: &[u8]) -> Option<Input<'static>> {
     let path = path::join(directory, name);
     Input::new(
         Contents::File(file::open(&path).ok()?, Offset(0)),
@@ -43,11 +43,6 @@ fn shells_loader() -> Option<Vec<u8>> {
     let text = shell.get(header.p_offset.get(LE) as usize..)?;
     let text = core::ffi::CStr::from_bytes_until_nul(text).ok()?.to_bytes();
     text.starts_with(b"/").then(|| text.to_vec())
-}
-
-/// One of the libraries of the machine's glibc.
-pub fn glibc_part(name: &[u8]) -> Option<Input<'static>> {
-    open(&glibc_directory()?, name)
 }
 
 /// The directories that musl's loader searches last.

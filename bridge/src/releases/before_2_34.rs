@@ -53,15 +53,17 @@ static HOOKS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
 /// How libm reports errors. It starts as `_POSIX_`, through `errno`, and a change has no effect.
 static MATH_ERRORS: AtomicI32 = AtomicI32::new(2);
 
-pub(crate) fn prepare() {
-    // Numbers with no message are skipped: glibc formats theirs in a buffer that it reuses.
-    for code in (0..=libc::EHWPOISON).filter(|code| ![41, 58].contains(code)) {
+pub(super) fn fill(variable: *const ()) {
+    if variable == (&raw const ERRORS).cast() {
+        // Numbers with no message are skipped: glibc formats theirs in a buffer that it reuses.
+        let codes = (0..=libc::EHWPOISON).filter(|code| ![41, 58].contains(code));
         // SAFETY: the message of a known code is a constant string.
-        ERRORS[code as usize].store(unsafe { libc::strerror(code) }, Relaxed);
-    }
-    for signal in 1..=libc::SIGSYS {
+        let store = |code| ERRORS[code as usize].store(unsafe { libc::strerror(code) }, Relaxed);
+        super::in_c_locale(|| codes.for_each(store));
+    } else if variable == (&raw const SIGNALS).cast() {
         // SAFETY: the message of a known signal is a constant string.
-        SIGNALS[signal as usize].store(unsafe { libc::strsignal(signal) }, Relaxed);
+        let store = |it| SIGNALS[it as usize].store(unsafe { libc::strsignal(it) }, Relaxed);
+        super::in_c_locale(|| (1..=libc::SIGSYS).for_each(store));
     }
 }
 

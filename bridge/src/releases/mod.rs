@@ -28,9 +28,27 @@ use super::export::Adapter;
 #[cfg(target_env = "musl")]
 pub(super) use {retired::unsupported, since_2_41::pthread_gettid_np};
 
-pub(super) fn prepare() {
-    before_2_34::prepare();
-    old_headers::prepare();
+/// Gives a withdrawn variable its value, as a library binds to it. Any other address is ignored.
+pub(super) fn fill(variable: *const ()) {
+    before_2_34::fill(variable);
+    old_headers::fill(variable);
+}
+
+/// Runs `read` in the C locale, which is that of glibc's constant tables.
+fn in_c_locale(read: impl FnOnce()) {
+    /// `LC_ALL_MASK`.
+    const ALL: i32 = if cfg!(target_env = "musl") {
+        i32::MAX
+    } else {
+        0x1fbf
+    };
+    // SAFETY: libc gives its own static object for this locale, and the thread's is put back.
+    unsafe {
+        let plain = libc::newlocale(ALL, c"C".as_ptr(), core::ptr::null_mut());
+        let own = libc::uselocale(plain);
+        read();
+        libc::uselocale(own);
+    }
 }
 
 pub(super) const EXPORTS: &[&[Adapter]] = &[

@@ -10,7 +10,7 @@ withdrawn_exports! {
     __ctype_b __ctype_tolower __ctype_toupper
 }
 
-// Until 2.3 `<ctype.h>` read these. They stay those of the locale at the first load.
+// Until 2.3 `<ctype.h>` read these. They stay those of the C locale.
 static __ctype_b: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 static __ctype_tolower: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 static __ctype_toupper: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
@@ -21,12 +21,17 @@ served_functions! {
     fn __ctype_toupper_loc() -> *const *mut c_void;
 }
 
-pub(super) fn prepare() {
-    // SAFETY: each returns the address of a pointer to a table.
-    unsafe {
-        __ctype_b.store(*__ctype_b_loc(), Relaxed);
-        __ctype_tolower.store(*__ctype_tolower_loc(), Relaxed);
-        __ctype_toupper.store(*__ctype_toupper_loc(), Relaxed);
+pub(super) fn fill(variable: *const ()) {
+    let tables: [(_, unsafe fn() -> _); 3] = [
+        (&__ctype_b, __ctype_b_loc),
+        (&__ctype_tolower, __ctype_tolower_loc),
+        (&__ctype_toupper, __ctype_toupper_loc),
+    ];
+    for (table, locate) in tables {
+        if variable == core::ptr::from_ref(table).cast() {
+            // SAFETY: it returns the address of a pointer to a table.
+            super::in_c_locale(|| table.store(unsafe { *locate() }, Relaxed));
+        }
     }
 }
 

@@ -12,6 +12,11 @@ pub const RT_SIGPROCMASK: usize = 135;
 #[cfg(not(feature = "std"))]
 pub const CLOCK_GETTIME: usize = 113;
 
+/// Nothing asks valgrind here, which costs an open one `mmap` for each library.
+pub fn may_be_under_valgrind() -> bool {
+    true
+}
+
 /// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety

@@ -15,6 +15,11 @@ pub const CLOCK_GETTIME: usize = 113;
 const HWPROBE: usize = 258;
 pub(super) const FLUSH_ICACHE: usize = 259;
 
+/// Nothing asks valgrind here, which costs an open one `mmap` for each library.
+pub fn may_be_under_valgrind() -> bool {
+    true
+}
+
 /// Makes a system call that `rustix` does not offer. A failure is a negative error number.
 ///
 /// # Safety

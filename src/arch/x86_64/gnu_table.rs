@@ -54,7 +54,13 @@ fn hash(name: &[u8]) -> u32 {
             let start = i64::from_le_bytes(start).wrapping_shl(8 * (16 - name.len() as u32));
             _mm_set_epi64x(i64::from_le_bytes(end), start)
         }
-        _ => return hash_bytewise(name),
+        _ => match (name.first_chunk(), name.last_chunk()) {
+            (Some(&start), Some(&end)) => {
+                let [start, end] = [start, end].map(|half| u64::from(u32::from_le_bytes(half)));
+                _mm_set_epi64x((end << 32 | start << (8 * (8 - name.len()))) as i64, 0)
+            }
+            _ => return hash_bytewise(name),
+        },
     };
     let append = |lanes, block, length: usize| {
         let earlier = _mm_mul_epu32(lanes, _mm_set1_epi32(POWERS[length] as i32));

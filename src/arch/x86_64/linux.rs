@@ -32,6 +32,22 @@ pub unsafe fn syscall(number: usize, arguments: [usize; 4]) -> isize {
     result
 }
 
+/// Asks with valgrind's client request, which a real CPU runs as instructions that do nothing.
+pub fn may_be_under_valgrind() -> bool {
+    const RUNNING_ON_VALGRIND: usize = 0x1001;
+    let (request, mut layers) = ([RUNNING_ON_VALGRIND, 0, 0, 0, 0, 0], 0_usize);
+    // SAFETY: the rotations make two whole turns, and valgrind only reads the request.
+    unsafe {
+        asm!(
+            "rol rdi, 3; rol rdi, 13; rol rdi, 61; rol rdi, 51; xchg rbx, rbx",
+            in("rax") &raw const request,
+            inout("rdx") layers,
+            options(nostack, readonly),
+        );
+    }
+    layers != 0
+}
+
 #[cfg(not(feature = "std"))]
 const ARCH_PRCTL: usize = 158;
 

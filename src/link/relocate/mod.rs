@@ -102,15 +102,28 @@ impl Linked {
         !self.deferred.is_empty()
     }
 
+    /// Makes its reads of glibc's thread record suit musl's. `needed` are its dependencies, which
+    /// come first. Even a giant is searched if it builds on one that has such reads.
+    #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
+    pub fn adapt_thread_reads(&self, needed: impl Iterator<Item = Id>) -> Result<()> {
+        use core::sync::atomic::Ordering::Relaxed;
+        let object = &self.object;
+        let is_inherited = super::DIRECTORY.read(|directory| {
+            let mut used = (needed.chain(self.providers.iter())).filter_map(|id| directory.get(id));
+            used.any(|it| it.shares_thread_reads.load(Relaxed))
+        });
+        if !object.is_for_musl && (is_inherited || object.image.may_read_thread(&object.symbols)) {
+            let has_reads = (object.image.adapt_thread_reads())
+                .map_err(|error| error.in_object(object.label()))?;
+            (object.shares_thread_reads).store(is_inherited || has_reads, Relaxed);
+        }
+        Ok(())
+    }
+
     /// Runs the ifunc resolvers, makes RELRO read-only and gives threads their initial TLS.
     /// `lease_of` gives the lease on a provider that the host has opened.
     pub fn finish<'a>(&self, lease_of: &dyn Fn(Id) -> Option<&'a Lease>) -> Result<()> {
         let object = &self.object;
-        #[cfg(all(target_env = "musl", target_arch = "x86_64"))]
-        if !object.is_for_musl {
-            (object.image.adapt_thread_reads(&object.symbols))
-                .map_err(|error| error.in_object(object.label()))?;
-        }
         // A resolver of the object's own may call an imported ifunc, so those come first.
         for last in [false, true] {
             let mut in_text = Vec::new();

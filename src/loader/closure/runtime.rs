@@ -43,7 +43,8 @@ impl Mapper<'_> {
     /// The machine's own libm, if the bridge serves all that it imports. It has functions that the
     /// bridge lacks, and gives the results that other programs get on this machine.
     fn machine_libm(&self, want: Want<'_>) -> Option<Chosen> {
-        let input = machine::glibc_part(host::LIBM)?;
+        let directory = machine::glibc_directory()?;
+        let input = machine::open(&directory, host::LIBM)?;
         let libm = self.admit(want, &input).ok()?;
         let mut imports = (1..libm.symbols.hash.indices().end).filter(|&index| {
             let symbol = libm.symbols.entry(index);
@@ -55,7 +56,7 @@ impl Mapper<'_> {
         };
         let is_usable = libm.name() == host::LIBM && imports.all(is_served);
         let loader = (libm.dynamic.dependencies.iter()).find(|it| host::is_loader(&it.name));
-        let loader = loader.and_then(|it| Exports::read(&it.name));
+        let loader = loader.and_then(|it| Exports::read(&directory, &it.name));
         let knows_cpu = host::bridge::describe_cpu(&|name| loader.as_ref()?.contents(name));
         // Otherwise it is older than the libm in a static glibc, and would run slower.
         (is_usable && (knows_cpu || host::IS_MUSL)).then_some((libm, input.rule))

@@ -6,6 +6,8 @@ use core::time::Duration;
 
 const CLOCK_MONOTONIC: i32 = 1;
 
+pub use super::cpu::may_be_under_valgrind;
+
 pub fn working_directory() -> Option<Vec<u8>> {
     Some(rustix::process::getcwd(Vec::new()).ok()?.into_bytes())
 }
