@@ -33,7 +33,10 @@ macro_rules! names {
 names! {
     str => |name| name.as_bytes().as_name(),
     String => |name| name.as_bytes().as_name(),
-    [u8] => |name| name.strip_suffix(b"\0").unwrap_or(name),
+    [u8] => |name| match name {
+        [text @ .., 0] => text,
+        _ => name,
+    },
     Vec<u8> => |name| name[..].as_name(),
     CStr => |name| name.to_bytes(),
     CString => |name| name.to_bytes(),

@@ -14,7 +14,7 @@ mod tls_area;
 pub use cpu::*;
 pub use entry::*;
 pub use gnu_table::{gnu_hash, scan_chain};
-pub use names::{NAME_REACH, NameIndex, NameReader, ShortName, rarely};
+pub use names::{NAME_REACH, NameIndex, NameReader, ShortName, rarely, words_from_end};
 pub use thunk_table::*;
 pub use tls_area::*;
 

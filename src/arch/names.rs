@@ -9,8 +9,8 @@ pub const NAME_REACH: usize = 192;
 pub(super) const SEED: u32 = 5381;
 
 /// The powers of 33, which are the weights of a name's bytes in that hash.
-pub(super) const POWERS: [u32; 17] = {
-    let (mut powers, mut index) = ([1_u32; 17], 1);
+pub(super) const POWERS: [u32; 33] = {
+    let (mut powers, mut index) = ([1_u32; 33], 1);
     while index < powers.len() {
         powers[index] = powers[index - 1].wrapping_mul(33);
         index += 1;
@@ -22,6 +22,20 @@ pub(super) const POWERS: [u32; 17] = {
 pub(super) fn hash_bytewise(name: &[u8]) -> u32 {
     let step = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
     name.iter().fold(SEED, step)
+}
+
+/// The words that end 24, 16, 8 and 0 bytes before the end of a name of 8 to 32 bytes, or else its
+/// first. Most C names are that long, and with these their length steers no branch.
+#[inline(always)]
+pub fn words_from_end(name: &[u8]) -> Option<[u64; 4]> {
+    // SAFETY: the name has at least eight bytes, and each word starts that far from its end or more.
+    let word = |distance| unsafe {
+        let start = name.as_ptr().add(name.len().saturating_sub(distance));
+        u64::from_le(start.cast::<u64>().read_unaligned())
+    };
+    (8..=32)
+        .contains(&name.len())
+        .then(|| [word(32), word(24), word(16), word(8)])
 }
 
 /// A hash table of names, which leaves the reading of their bytes to a [`NameReader`].

@@ -16,8 +16,8 @@ pub enum Glance {
 }
 
 impl Symbols {
-    /// `hash` is the GNU hash of `name`. Inlined, it would take the registers of a caller's loop.
-    #[inline(never)]
+    /// `hash` is the GNU hash of `name`.
+    #[inline(always)]
     pub fn glance(&self, name: &[u8], hash: u32) -> Glance {
         let Kind::Gnu(table) = &self.hash.kind else {
             return Glance::Unsure;
@@ -57,20 +57,14 @@ impl Symbols {
 /// `left == right` for names of one length, with no call: some libcs compare byte by byte.
 #[inline(always)]
 pub(super) fn is_same_name(left: &[u8], right: &[u8]) -> bool {
-    let Some(is_same) = have_same_ends::<16>(left, right) else {
-        let is_same = have_same_ends::<8>(left, right).or_else(|| have_same_ends::<4>(left, right));
-        return is_same.unwrap_or_else(|| left.iter().eq(right));
+    if let Some((left, right)) = arch::words_from_end(left).zip(arch::words_from_end(right)) {
+        return (0..4).fold(0, |differences, at| differences | (left[at] ^ right[at])) == 0;
+    }
+    let Some(last) = left.len().checked_sub(16) else {
+        return left.iter().zip(right).all(|(one, other)| one == other);
     };
-    let blocks = left[..left.len() - 1].as_chunks::<16>().0.iter();
-    let mut middles = blocks.zip(right.as_chunks().0).skip(1);
-    is_same && middles.all(|(one, other)| one == other)
-}
-
-/// Compares the first and the last `N` bytes. `None` if there are fewer.
-#[inline(always)]
-fn have_same_ends<const N: usize>(left: &[u8], right: &[u8]) -> Option<bool> {
-    let starts = left.first_chunk::<N>()? == right.first_chunk()?;
-    Some(starts & (left.last_chunk::<N>()? == right.last_chunk()?))
+    let mut blocks = left.as_chunks::<16>().0.iter().zip(right.as_chunks().0);
+    left[last..][..16] == right[last..][..16] && blocks.all(|(one, other)| one == other)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::{Places, Tables, word32};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::memory::Bytes;
+use crate::memory::{Bytes, WordRing};
 use core::num::NonZeroU32;
 use core::ops::Range;
 
@@ -30,15 +30,20 @@ pub(super) enum Kind {
     Sysv(Sysv),
 }
 
-/// A GNU table's Bloom filter. The other kinds have one with no words, so that the test of each
-/// library in a scope need not ask for its kind.
-#[derive(Default)]
+/// A GNU table's Bloom filter. The other kinds have one that passes all or nothing, so that the test
+/// of each library in a scope need not ask for its kind.
 struct Filter {
-    words: Bytes,
-    /// One less than their number.
-    mask: u32,
+    words: WordRing,
     shift: u32,
-    in_place_of_words: u64,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self {
+            words: WordRing::of(&[0; 8]),
+            shift: 0,
+        }
+    }
 }
 
 pub(super) struct Gnu {
@@ -58,11 +63,9 @@ impl Gnu {
         let fraction = self.reciprocal.wrapping_mul(hash.into());
         let bucket = (u128::from(fraction) * u128::from(self.bucket_count.get())) >> 64;
         let start = word32(&self.buckets, bucket as usize).filter(|&start| start != 0)?;
-        let chains = self.chains.as_chunks().0;
-        Some((
-            start,
-            chains.get(start.checked_sub(self.first)? as usize..)?,
-        ))
+        // A start before the first symbol wraps around, and so lies past the end.
+        let entry = (start as usize).wrapping_sub(self.first as usize);
+        Some((start, self.chains.as_chunks().0.get(entry..)?))
     }
 }
 
@@ -90,14 +93,12 @@ impl HashTable {
         let Some(bucket_count) = NonZeroU32::new(word32(bytes, 0)?) else {
             return Some(Self::default());
         };
-        let bloom_words = word32(bytes, 2).filter(|words| words.is_power_of_two())? as usize;
+        let bloom_words = word32(bytes, 2)? as usize;
         let buckets = 16 + bloom_words * 8;
         let bucket_bytes = bucket_count.get() as usize * 4;
         let filter = Filter {
-            words: bytes.skip(16)?.take(bloom_words * 8)?,
-            mask: bloom_words as u32 - 1,
+            words: WordRing::new(bytes.skip(16)?.take(bloom_words * 8)?)?,
             shift: word32(bytes, 3)?,
-            in_place_of_words: 0,
         };
         let kind = Kind::Gnu(Gnu {
             bucket_count,
@@ -115,8 +116,8 @@ impl HashTable {
         };
         let bucket_bytes = bucket_count.get() as usize * 4;
         let filter = Filter {
-            in_place_of_words: u64::MAX,
-            ..Filter::default()
+            words: WordRing::of(&[0xff; 8]),
+            shift: 0,
         };
         let kind = Kind::Sysv(Sysv {
             bucket_count,
@@ -131,7 +132,7 @@ impl HashTable {
     /// A copy that needs the module's memory no more.
     pub(super) fn detach(&self) -> Self {
         let filter = Filter {
-            words: self.filter.words.copy(usize::MAX),
+            words: self.filter.words.copy(),
             ..self.filter
         };
         let kind = match &self.kind {
@@ -153,15 +154,9 @@ impl HashTable {
     /// A quick test that most absent names fail.
     #[inline(always)]
     pub fn may_hold(&self, hash: u32) -> bool {
-        let filter = &self.filter;
-        let start = 8 * ((hash / 64) & filter.mask) as usize;
-        let word = filter
-            .words
-            .get(start..start + 8)
-            .and_then(<[u8]>::first_chunk);
-        let word = word.map_or(filter.in_place_of_words, |&it| u64::from_le_bytes(it));
-        let bits = 1 << (hash % 64) | 1 << (hash.wrapping_shr(filter.shift) % 64);
-        !word & bits == 0
+        let Filter { words, shift } = &self.filter;
+        let word = words.get(hash as usize / 64);
+        word.wrapping_shr(hash) & word.wrapping_shr(hash.wrapping_shr(*shift)) & 1 != 0
     }
 
     /// Offers `accept` each symbol that may have this name, until it takes one.

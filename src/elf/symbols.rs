@@ -72,8 +72,7 @@ impl Symbol<'_> {
         const USUAL: u64 = 0b111 << 16 | 0b111 << 32;
         let info = u32::from(self.binding().0) << 4 | u32::from(self.kind().0);
         USUAL.checked_shr(info).is_some_and(|bits| bits & 1 != 0)
-            && self.is_defined()
-            && !self.is_absolute()
+            && (1..elf::SHN_ABS.0).contains(&self.0.st_shndx.get(LE).0)
             && self.value().0 != 0
             && self.0.st_visibility() == elf::STV_DEFAULT
     }
@@ -208,7 +207,8 @@ impl Symbols {
 
     #[inline]
     pub fn entry(&self, index: u32) -> Option<Symbol<'_>> {
-        read(&self.table, index as usize * size_of::<Entry>()).map(Symbol)
+        let start = index as usize * size_of::<Entry>();
+        read(self.table.get(start..start + size_of::<Entry>())?, 0).map(Symbol)
     }
 
     /// Gives a symbol with the hash that the GNU table keeps for it, whose low bit means nothing.
@@ -409,11 +409,12 @@ impl Symbols {
             .try_for_each(|(_, symbol)| name(symbol).map(gnu_hash).map(&mut visit))
     }
 
-    /// Whether a lookup without a version passes over symbol `index`.
+    /// Whether a lookup without a version passes over symbol `index`: its version has the hidden
+    /// bit, and is not the local or the base one.
     #[inline]
     pub fn is_hidden_version(&self, index: u32) -> bool {
         self.version_index(index)
-            .is_some_and(|version| version.is_hidden() & (version.index().0 > 1))
+            .is_some_and(|version| version.0 > 0x8001)
     }
 
     /// The versions that dependencies must define.

@@ -3,7 +3,7 @@
 use super::definition::{Definition, Sharing, Value};
 use super::nearest::Nearest;
 use super::{Config, Reloading, Space};
-use crate::elf::{Dynamic, Query, Relocations, Symbol, Symbols};
+use crate::elf::{Dynamic, Glance, Query, Relocations, Symbol, Symbols};
 use crate::error::{Error, ErrorKind, Result, Text};
 use crate::host::{self, Identity, Lease, LinkMap};
 use crate::image::{Image, Parsed};
@@ -201,12 +201,14 @@ impl Object {
         host::HAS_BRIDGE && (self.is_bridge() || self.is_bridged_libm)
     }
 
-    /// Whether its own tables may not be the whole answer to a lookup with this hash.
+    /// What a glance at its tables says of a name, which is nothing if the bridge may answer instead.
     #[inline(always)]
-    pub fn needs_bridge(&self, hash: u32) -> bool {
-        host::HAS_BRIDGE
-            && (!self.is_mapped() || self.is_bridged_libm)
-            && host::bridge::may_serve(hash)
+    pub fn glance(&self, name: &[u8], hash: u32) -> Glance {
+        let is_libc = host::HAS_BRIDGE && (!self.is_mapped() || self.is_bridged_libm);
+        if is_libc && host::bridge::may_serve(hash) {
+            return Glance::Unsure;
+        }
+        self.symbols.glance(name, hash)
     }
 
     /// Every name that the bridge may answer for it.

@@ -3,6 +3,7 @@
 use super::definition::{Sharing, first};
 use super::{DIRECTORY, Definition, Found, Object, Value};
 use crate::elf::{Glance, Purpose, Query, gnu_hash};
+use crate::host;
 use crate::index::{Census, NameTable, NameTableBuilder};
 use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
@@ -11,6 +12,9 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// In the index: the answer is not a fixed address, so ask the tables.
 const ASK_TABLES: usize = NameTable::UNKNOWN;
+
+/// Gives an address that takes a call into a module that the host has opened.
+type Leased = fn(Found) -> Option<usize>;
 
 pub struct Scope {
     index: SetOnce<NameTable>,
@@ -52,39 +56,68 @@ impl Scope {
         (address != ASK_TABLES).then_some(NonZeroUsize::new(address))
     }
 
-    /// As [`indexed`](Self::indexed), from a glance at the libraries' own hash tables.
+    /// As [`search`](Self::search) for the default version, mostly from a glance at the tables.
+    ///
+    /// Each step ends in a jump to the next, so that none has many registers to save.
     #[inline(always)]
-    pub fn glance(&self, name: &[u8]) -> Option<Option<NonZeroUsize>> {
+    pub fn search_default(&self, name: &[u8], leased: Leased) -> Option<NonZeroUsize> {
         // The lookup that is to build the index, and all after it, go to `search`.
-        let left = self.countdown.load(Relaxed).checked_sub(1)?;
+        let Some(left) = self.countdown.load(Relaxed).checked_sub(1) else {
+            return self.search_in_full(name, leased);
+        };
         self.countdown.store(left, Relaxed);
         let hash = gnu_hash(name);
-        for member in &self.members {
-            if member.needs_bridge(hash) {
-                return None;
-            }
-            if member.symbols.hash.may_hold(hash) {
-                match member.symbols.glance(name, hash) {
-                    Glance::At(value) => {
-                        return Some(NonZeroUsize::new(member.image.address(value)));
-                    }
-                    Glance::Unsure => return None,
-                    Glance::Absent => {}
-                }
-            }
-        }
-        Some(None)
+        self.glance(name, leased, hash, self.next_candidate(hash, 0)?)
     }
 
-    /// The calling thread's address of a symbol, from the libraries' own hash tables. `leased`
-    /// gives it where that takes a call into a module that the host has opened.
+    /// The position of the first member from `start` on that may have a name with this hash.
     #[inline(always)]
-    pub fn search(
+    fn next_candidate(&self, hash: u32, start: usize) -> Option<usize> {
+        let is_served = host::bridge::may_serve(hash);
+        let mut members = self.members.get(start..)?.iter();
+        let may_have =
+            |it: &Arc<Object>| it.symbols.hash.may_hold(hash) || is_served && it.is_bridged();
+        Some(start + members.position(may_have)?)
+    }
+
+    #[inline(never)]
+    fn glance(&self, name: &[u8], leased: Leased, hash: u32, at: usize) -> Option<NonZeroUsize> {
+        let member = self.members.get(at)?;
+        match member.glance(name, hash) {
+            Glance::At(value) => NonZeroUsize::new(member.image.address(value)),
+            Glance::Unsure => self.search_in_full(name, leased),
+            Glance::Absent => self.glance_after(name, leased, hash, at),
+        }
+    }
+
+    #[inline(never)]
+    fn glance_after(
         &self,
         name: &[u8],
-        version: Option<&[u8]>,
-        leased: fn(Found) -> Option<usize>,
-    ) -> Option<usize> {
+        leased: Leased,
+        hash: u32,
+        mut at: usize,
+    ) -> Option<NonZeroUsize> {
+        loop {
+            at = self.next_candidate(hash, at + 1)?;
+            match self.members[at].glance(name, hash) {
+                Glance::At(value) => {
+                    return NonZeroUsize::new(self.members[at].image.address(value));
+                }
+                Glance::Unsure => return self.search_in_full(name, leased),
+                Glance::Absent => {}
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn search_in_full(&self, name: &[u8], leased: Leased) -> Option<NonZeroUsize> {
+        NonZeroUsize::new(self.search(name, None, leased)?)
+    }
+
+    /// The calling thread's address of a symbol, from the libraries' own hash tables.
+    #[inline(always)]
+    pub fn search(&self, name: &[u8], version: Option<&[u8]>, leased: Leased) -> Option<usize> {
         match self.countdown.load(Relaxed) {
             0 => self.index.set_with(|| self.build_index()),
             left => self.countdown.store(left - 1, Relaxed),
@@ -101,12 +134,7 @@ impl Scope {
     }
 
     #[inline(never)]
-    fn work_out(
-        &self,
-        found: Definition<'_>,
-        query: &Query<'_>,
-        leased: fn(Found) -> Option<usize>,
-    ) -> Option<usize> {
+    fn work_out(&self, found: Definition<'_>, query: &Query<'_>, leased: Leased) -> Option<usize> {
         let provider = found.provider.map(Arc::as_ref);
         if found.is_unique() {
             let space = self.root.space();

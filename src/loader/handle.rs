@@ -78,11 +78,14 @@ impl Handle {
     #[cold]
     #[inline(never)]
     fn search_default(&self, name: &[u8]) -> Option<NonZeroUsize> {
-        if self.role == Role::Counted
-            && let Some(answer) = self.scope.glance(name)
-        {
-            return answer;
+        match self.role {
+            Role::Counted => self.scope.search_default(name, leased_address),
+            _ => self.search_default_globally(name),
         }
+    }
+
+    #[inline(never)]
+    fn search_default_globally(&self, name: &[u8]) -> Option<NonZeroUsize> {
         NonZeroUsize::new(self.search(name, None)?)
     }
 

@@ -71,3 +71,42 @@ impl Deref for Bytes {
         self.bytes
     }
 }
+
+/// 64-bit words whose number is a power of two, so that an index wraps around and needs no check.
+pub struct WordRing {
+    words: Bytes,
+    /// One less than their number.
+    mask: usize,
+}
+
+impl WordRing {
+    pub fn new(words: Bytes) -> Option<Self> {
+        let count = words.len() / 8;
+        (count.is_power_of_two()).then(|| Self {
+            words,
+            mask: count - 1,
+        })
+    }
+
+    /// The same word at every index.
+    pub fn of(word: &'static [u8; 8]) -> Self {
+        let words = Bytes {
+            bytes: word,
+            owner: None,
+        };
+        Self { words, mask: 0 }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> u64 {
+        // SAFETY: the masked index is below the number of words.
+        u64::from_le_bytes(unsafe { *self.words.as_chunks().0.get_unchecked(index & self.mask) })
+    }
+
+    pub fn copy(&self) -> Self {
+        Self {
+            words: self.words.copy(usize::MAX),
+            ..*self
+        }
+    }
+}

@@ -8,7 +8,7 @@ mod supplied;
 mod thunk;
 mod unique;
 
-pub use bytes::Bytes;
+pub use bytes::{Bytes, WordRing};
 pub use mapping::Mapping;
 pub use near::static_descriptor_near;
 pub use scratch::{HUGE_PAGE, Scratch};
