@@ -134,6 +134,28 @@ fn memory_is_copied_searched_and_reused_as_by_glibc(host: Host) {
     assert_eq!(output.matches("signal 6").count(), 2, "{output}");
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+#[ignore = "needs the musl target and qemu; run by scripts/test"]
+fn musls_string_functions_suit_a_cpu_without_avx() {
+    let scratch = Scratch::new();
+    let library = scratch.compile(
+        "main.so",
+        source("memory.c"),
+        &["-O2", "-w", "-fno-builtin"],
+    );
+    let mut emulated = std::process::Command::new("qemu-x86_64");
+    emulated
+        .args(["-cpu", "qemu64"])
+        .arg(Host::StaticMusl.path());
+    emulated
+        .arg("run")
+        .arg(&library)
+        .current_dir(scratch.join(""));
+    let expected = run(&mut Host::System.run_command(&library)).success();
+    assert_eq!(run(&mut emulated).success().stdout, expected.stdout);
+}
+
 fn records_and_messages_are_written_as_by_glibc(host: Host) {
     behaves_as_on_glibc(host, "records.c");
 }

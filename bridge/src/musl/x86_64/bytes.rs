@@ -237,8 +237,14 @@ unsafe extern "C" fn strlen(text: *const c_char) -> usize {
         ret
         .p2align 4
     3:  mov rdx, rdi; and rdx, -32
-    4:  add rdx, 32
-        vpcmpeqb ymm1, ymm0, [rdx]; vpmovmskb eax, ymm1
+    4:  vpcmpeqb ymm1, ymm0, [rdx + 32]; vpmovmskb eax, ymm1
+        add rdx, 64
+        test eax, eax; jz 42f
+        rep bsf eax, eax
+        sub rdx, rdi; lea rax, [rax + rdx - 32]
+        vzeroupper
+        ret
+    42: vpcmpeqb ymm1, ymm0, [rdx]; vpmovmskb eax, ymm1
         test eax, eax; jz 4b
         rep bsf eax, eax
         sub rdx, rdi; add rax, rdx
