@@ -90,7 +90,7 @@ pub const JOBS: &[Job] = &[
         row("First open in a new process", "time", Time,
             &[(SOGRAFT, AtLeastAndEach(1.6, 1.0)), (STATIC_MUSL, AtLeast(1.4))]),
     ] },
-    Job { name: "first", subjects: all_six, rounds: 15, without: &[], rows: &[
+    Job { name: "first", subjects: all_six, rounds: 41, without: &[], rows: &[
         row("First 256 names, each once", "cold", Time, &[(SOGRAFT, AtLeastAndEach(3.0, 1.2))]),
         row("The same names again", "warm", Time, &[]),
         row("Miss before any index", "miss", Time, &[(SOGRAFT, AtLeast(10.0))]),
@@ -126,14 +126,14 @@ pub const JOBS: &[Job] = &[
     Job { name: "code", subjects: fixtures::loops, rounds: 21, without: &[], rows: &[
         row("Call, TLS access, C++ throw", "time", Time, &[(SOGRAFT, NoneSlower), (STATIC_MUSL, NoneSlower)]),
     ] },
-    Job { name: "libc", subjects: fixtures::libc_loops, rounds: 9, without: &[SOGRAFT, "elf_loader", "dlopen-rs"], rows: &[
+    Job { name: "libc", subjects: fixtures::libc_loops, rounds: 21, without: &[SOGRAFT, "elf_loader", "dlopen-rs"], rows: &[
         row("malloc, memcpy, strlen", "time", Time, &[(STATIC_MUSL, NoneSlower)]),
     ] },
     Job { name: "memory", subjects: all_six, rounds: 5, without: &[], rows: &[
         row("Private memory added by an open", "added", Bytes, &[(SOGRAFT, AtMost(1.1))]),
         row("Private memory of the process after an open", "total", Bytes, &[(SOGRAFT, AtMost(1.1))]),
     ] },
-    Job { name: "scale", subjects: fixtures::large_jobs, rounds: 3, without: &["elf_loader", "dlopen-rs"], rows: &[
+    Job { name: "scale", subjects: fixtures::large_jobs, rounds: 7, without: &["elf_loader", "dlopen-rs"], rows: &[
         row("Large jobs", "time", Time,
             &[(SOGRAFT, NoneSlower), (STATIC_GLIBC, NoneSlower), (STATIC_MUSL, NoneSlower)]),
     ] },

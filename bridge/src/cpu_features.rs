@@ -1,4 +1,5 @@
-//! The one thing that the machine's `libm.so.6` and `libmvec.so.1` ask of ld.so: the CPU's features.
+//! The CPU's features, which are all that the machine's `libm.so.6` and `libmvec.so.1` ask of ld.so,
+//! and what libc has made of them.
 
 #![forbid(unsafe_code)]
 
@@ -11,11 +12,24 @@ use super::version::Audience;
 /// CPU with no optional features in every one, so the libraries pick their plainest code.
 static LOADER_STATE: [AtomicU32; 512] = [const { AtomicU32::new(0) }; 512];
 
-pub(super) const EXPORTS: &[Adapter] = &[Adapter::new(
-    "_rtld_global_ro",
-    Audience::Private,
-    (&raw const LOADER_STATE).cast(),
-)];
+pub(super) const EXPORTS: &[Adapter] = &[
+    Adapter::new(
+        "_rtld_global_ro",
+        Audience::Private,
+        (&raw const LOADER_STATE).cast(),
+    ),
+    Adapter::new(
+        "__libc_ifunc_impl_list",
+        Audience::Private,
+        variants_of as _,
+    ),
+];
+
+/// How many variants of a function can be had one by one. The bridge offers only the one in use, and
+/// a glibc without variants says so in the same way.
+extern "C" fn variants_of(_name: usize, _list: usize, _room: usize) -> usize {
+    0
+}
 
 /// Puts the CPU's features where the machine's glibc looks for them. False if that is not known.
 ///
