@@ -6,6 +6,7 @@ use crate::host::Stamp;
 use crate::os::Published;
 use crate::sorted::Map;
 use alloc::{sync::Arc, vec::Vec};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub static DIRECTORY: Published<Directory> = Published::new(Directory::new(), Directory::new());
 
@@ -36,8 +37,17 @@ struct Ranges(Map<usize, (usize, Arc<Object>)>);
 impl Ranges {
     #[inline]
     fn find(&self, address: usize) -> Option<&Arc<Object>> {
-        let (_, (end, object)) = self.0.split(address)[0].last()?;
-        (address < *end).then_some(object)
+        /// Where addresses were last found, since an unwinder asks for the same few again and again.
+        static HINTS: [AtomicUsize; 61] = [const { AtomicUsize::new(0) }; 61];
+        let holder_at = |position: usize| {
+            let (start, (end, object)) = self.0.entries().get(position)?;
+            (*start..*end).contains(&address).then_some(object)
+        };
+        let hint = &HINTS[(address >> 16) % HINTS.len()];
+        holder_at(hint.load(Relaxed)).or_else(|| {
+            let position = self.0.split(address)[0].len().checked_sub(1)?;
+            holder_at(position).inspect(|_| hint.store(position, Relaxed))
+        })
     }
 }
 
