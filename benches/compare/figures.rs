@@ -1,8 +1,8 @@
-//! From samples to medians, ratios and verdicts.
+//! From samples to figures, ratios and verdicts.
 
 use crate::libraries::LIBRARIES;
-use crate::plan::{Kind, NOISE, Row, Target};
-use crate::sample::{GLIBC, Outcome};
+use crate::plan::{Kind, NOISE, Row, STEADY_JOBS, Target};
+use crate::sample::{GLIBC, Outcome, Samples};
 
 /// Everything that one job measured.
 pub struct Measured {
@@ -47,17 +47,19 @@ impl<'a> Figures<'a> {
         Some(&self.measured.outcomes[subject][names.position(|&name| name == contender)?])
     }
 
-    fn median(self, contender: &str, subject: usize) -> Option<f64> {
-        let samples = self.outcome(contender, subject)?.as_ref().ok()?;
-        Some(samples.median(self.row.key))
+    fn figure(self, samples: &Samples) -> f64 {
+        match STEADY_JOBS.contains(&self.measured.job) {
+            true => samples.least(self.row.key),
+            false => samples.median(self.row.key),
+        }
     }
 
     pub fn ratio(self, contender: &str, subject: usize) -> Option<f64> {
-        let median = |contender| self.median(contender, subject);
+        let figure = |name| Some(self.figure(self.outcome(name, subject)?.as_ref().ok()?));
         match self.row.kind {
-            Kind::Time => Some(median(GLIBC)? / median(contender)?),
-            Kind::Bytes => Some(median(contender)? / median(GLIBC)?),
-            Kind::Factor => median(contender),
+            Kind::Time => Some(figure(GLIBC)? / figure(contender)?),
+            Kind::Bytes => Some(figure(contender)? / figure(GLIBC)?),
+            Kind::Factor => figure(contender),
             Kind::Count | Kind::BytesPerSymbol | Kind::Text => None,
         }
     }
@@ -100,14 +102,14 @@ impl<'a> Figures<'a> {
         })
     }
 
-    /// The median with its unit.
+    /// The figure with its unit.
     pub fn absolute(self, contender: &str, subject: usize) -> String {
         let samples = match self.outcome(contender, subject) {
             Some(Ok(samples)) => samples,
             Some(Err(_)) => return "fails".to_owned(),
             None => return String::new(),
         };
-        let value = || samples.median(self.row.key);
+        let value = || self.figure(samples);
         match self.row.kind {
             Kind::Time if value() < 1e3 => format!("{} ns", digits(value())),
             Kind::Time if value() < 1e6 => format!("{} µs", digits(value() / 1e3)),

@@ -52,8 +52,12 @@ pub enum Target {
     NoneSlower,
 }
 
-/// Where both loaders run the same instructions, their medians still differ by this much.
+/// Where both loaders run the same instructions, their figures still differ by this much.
 pub const NOISE: f64 = 0.03;
+
+/// Their samples repeat one loop, so the fastest counts. A neighbour on the same core can slow half
+/// of them by 70%, and a median then falls on either side by chance.
+pub const STEADY_JOBS: [&str; 6] = ["hit", "miss", "reopen", "locate", "code", "libc"];
 
 const fn row(
     title: &'static str,

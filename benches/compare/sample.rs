@@ -42,6 +42,11 @@ impl Samples {
         median(self.0[key].iter().map(|value| value.parse().unwrap()))
     }
 
+    pub fn least(&self, key: &str) -> f64 {
+        let values = self.0[key].iter().map(|value| value.parse().unwrap());
+        values.fold(f64::INFINITY, f64::min)
+    }
+
     pub fn text(&self, key: &str) -> &str {
         &self.0[key][0]
     }
