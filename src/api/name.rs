@@ -34,12 +34,20 @@ names! {
     str => |name| name.as_bytes().as_name(),
     String => |name| name.as_bytes().as_name(),
     [u8] => |name| match name {
-        [text @ .., 0] => text,
+        [.., 0] => without_last(name),
         _ => name,
     },
     Vec<u8> => |name| name[..].as_name(),
     CStr => |name| name.to_bytes(),
     CString => |name| name.to_bytes(),
+}
+
+/// A call, so that a lookup's length does not wait for the name's last byte, as a conditional move
+/// would make it.
+#[cold]
+#[inline(never)]
+fn without_last(name: &[u8]) -> &[u8] {
+    &name[..name.len() - 1]
 }
 
 #[cfg(feature = "std")]
