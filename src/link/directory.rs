@@ -32,22 +32,23 @@ pub struct Directory {
 }
 
 /// Objects by their first address, each with its end.
-struct Ranges(Map<usize, (usize, Arc<Object>)>);
+struct Ranges<T = Arc<Object>>(Map<usize, (usize, T)>);
 
-impl Ranges {
+impl<T> Ranges<T> {
     #[inline]
-    fn find(&self, address: usize) -> Option<&Arc<Object>> {
+    fn find(&self, address: usize) -> Option<&T> {
         /// Where addresses were last found, since an unwinder asks for the same few again and again.
         static HINTS: [AtomicUsize; 61] = [const { AtomicUsize::new(0) }; 61];
-        let holder_at = |position: usize| {
-            let (start, (end, object)) = self.0.entries().get(position)?;
-            (*start..*end).contains(&address).then_some(object)
-        };
-        let hint = &HINTS[(address >> 16) % HINTS.len()];
-        holder_at(hint.load(Relaxed)).or_else(|| {
-            let position = self.0.split(address)[0].len().checked_sub(1)?;
-            holder_at(position).inspect(|_| hint.store(position, Relaxed))
-        })
+        let (entries, hint) = (self.0.entries(), &HINTS[(address >> 16) % HINTS.len()]);
+        let has_begun = |position: usize| entries.get(position).is_some_and(|it| it.0 <= address);
+        // The last to begin answers, as a library may lie in a gap of the program or of ld.so.
+        let mut position = hint.load(Relaxed);
+        if !has_begun(position) || has_begun(position + 1) {
+            position = self.0.split(address)[0].len().checked_sub(1)?;
+            hint.store(position, Relaxed);
+        }
+        let (_, (end, object)) = &entries[position];
+        (address < *end).then_some(object)
     }
 }
 
@@ -270,5 +271,24 @@ impl Directory {
             .map(Scope::members)
             .filter(move |members| members.iter().any(|member| member.id == id))
             .flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_inside_another_answers_whatever_was_asked_before() {
+        let mut ranges = Ranges(Map::new());
+        ranges.0.insert(0x1000, (0x9000, "outer"));
+        ranges.0.insert(0x4000, (0x5000, "inner"));
+        for _ in 0..2 {
+            assert_eq!(ranges.find(0x2000), Some(&"outer"));
+            assert_eq!(ranges.find(0x4000), Some(&"inner"));
+            assert_eq!(ranges.find(0x9000), None);
+            assert_eq!(ranges.find(0xfff), None);
+            ranges.0.insert(0x100, (0x200, "lower"));
+        }
     }
 }

@@ -73,10 +73,10 @@ impl Scope {
     /// The position of the first member from `start` on that may have a name with this hash.
     #[inline(always)]
     fn next_candidate(&self, hash: u32, start: usize) -> Option<usize> {
-        let is_served = host::bridge::may_serve(hash);
         let mut members = self.members.get(start..)?.iter();
-        let may_have =
-            |it: &Arc<Object>| it.symbols.hash.may_hold(hash) || is_served && it.is_bridged();
+        let may_have = |it: &Arc<Object>| {
+            it.symbols.hash.may_hold(hash) || it.is_bridged() && host::bridge::may_serve(hash)
+        };
         Some(start + members.position(may_have)?)
     }
 

@@ -3,7 +3,7 @@
 //! It never frees a record, so reading them without its lock is safe. A busy thread can only blur
 //! those of blocks that the reader does not own.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::c_int;
 use core::iter::successors;
 
 use crate::heap_reports::Totals;
@@ -72,12 +72,17 @@ fn groups() -> impl Iterator<Item = Group> {
     }
 }
 
-/// Whether a small block that the caller owns came from musl's allocator, and not a replacement.
-pub(super) fn is_musls(block: *mut c_void) -> bool {
-    groups().any(|group| {
-        let length = slot_size(group.bits).unwrap_or(0) * ((group.bits & 31) + 1);
-        (block as usize).wrapping_sub(group.memory + UNIT) < length
-    })
+/// Whether `malloc` is musl's, and neither a replacement nor a wrapper that adds a header.
+pub(super) fn is_musls_heap() -> bool {
+    // SAFETY: it takes any size. This one fills a slot, and so starts where that does.
+    let block = unsafe { libc::malloc(UNIT - 4) };
+    let is_slot = groups().any(|group| {
+        let offset = (block as usize).wrapping_sub(group.memory + UNIT);
+        slot_size(group.bits) == Some(UNIT) && offset < UNIT * ((group.bits & 31) + 1)
+    });
+    // SAFETY: the block is ours.
+    unsafe { libc::free(block) };
+    is_slot
 }
 
 /// What `malloc_usable_size` gives for a live block in a group of slots, in a third of its steps.

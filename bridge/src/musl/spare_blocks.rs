@@ -9,7 +9,7 @@ use core::ffi::c_void;
 use core::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
 
-use super::heap_records::{is_musls, size_in_group, slot_units};
+use super::heap_records::{is_musls_heap, size_in_group, slot_units};
 use crate::abort::fatal;
 
 exports! { malloc calloc realloc free }
@@ -124,13 +124,9 @@ static LARGE: Mutex<[(usize, usize); 8]> = Mutex::new([(0, 0); 8]);
 
 pub(super) fn prepare() {
     let mut key = 0;
-    // SAFETY: the block is ours until it is freed, and the destructor takes any value.
-    unsafe {
-        let probe = libc::malloc(1);
-        if is_musls(probe) && libc::pthread_key_create(&mut key, Some(thread_ended)) == 0 {
-            KEY.get_or_init(|| key);
-        }
-        libc::free(probe);
+    // SAFETY: the destructor takes any value.
+    if is_musls_heap() && unsafe { libc::pthread_key_create(&mut key, Some(thread_ended)) } == 0 {
+        KEY.get_or_init(|| key);
     }
 }
 
@@ -146,12 +142,9 @@ impl Stock {
         spare.cast()
     }
 
-    /// Says whether there was room.
+    /// Says whether there was room. The block must not be in stock.
     #[inline]
     unsafe fn put(&self, Class { index, size, limit }: Class, block: *mut Spare) -> bool {
-        if (*block).mark == MARK {
-            self.check_absent(index, block);
-        }
         let bytes = self.bytes[index].get() as usize + size;
         if bytes <= limit {
             let next = self.first[index].replace(block);
@@ -161,10 +154,9 @@ impl Stock {
         bytes <= limit
     }
 
-    #[cold]
     unsafe fn check_absent(&self, index: usize, block: *mut Spare) {
         let mut spare = self.first[index].get();
-        while !spare.is_null() {
+        while (*block).mark == MARK && !spare.is_null() {
             if spare == block {
                 fatal("free(): double free detected\n");
             }
@@ -310,9 +302,10 @@ unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
 
 unsafe extern "C" fn free(block: *mut c_void) {
     let keep = |stock: &Stock| {
+        let spare = block.cast::<Spare>();
         stock.state.get() == State::Open
             && matches!(size_in_group(block.cast()), Some(size @ 12..=MOST_SMALL)
-                if stock.put(Class::small((size + HEADER) / STEP), block.cast()))
+                if (*spare).mark != MARK && stock.put(Class::small((size + HEADER) / STEP), spare))
     };
     if !block.is_null() && !STOCK.with(keep) {
         keep_or_free(block);
@@ -327,7 +320,10 @@ unsafe extern "C" fn keep_or_free(block: *mut c_void) {
         }
         let size = size_in_group(block.cast()).unwrap_or_else(|| libc::malloc_usable_size(block));
         match Class::below(size) {
-            Some(class) => stock.put(class, block.cast()),
+            Some(class) => {
+                stock.check_absent(class.index, block.cast());
+                stock.put(class, block.cast())
+            }
             None => (LEAST_LARGE..=LARGE_TOTAL / 2).contains(&size) && put_large(block, size),
         }
     };

@@ -109,8 +109,11 @@ impl Linked {
         use core::sync::atomic::Ordering::Relaxed;
         let object = &self.object;
         let is_inherited = super::DIRECTORY.read(|directory| {
-            let mut used = (needed.chain(self.providers.iter())).filter_map(|id| directory.get(id));
-            used.any(|it| it.shares_thread_reads.load(Relaxed))
+            let used = (needed.chain(self.providers.iter())).filter_map(|id| directory.get(id));
+            let is_lazy = !object.late_edges.is_empty();
+            let in_reach = directory.global(object.space()).filter(|_| is_lazy);
+            used.chain(in_reach)
+                .any(|it| it.shares_thread_reads.load(Relaxed))
         });
         if !object.is_for_musl && (is_inherited || object.image.may_read_thread(&object.symbols)) {
             let has_reads = (object.image.adapt_thread_reads())
