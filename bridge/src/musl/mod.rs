@@ -103,6 +103,7 @@ mod thread;
 mod threads;
 mod time;
 mod traps;
+mod turns;
 mod unit;
 mod unwinder;
 mod utmp;

@@ -10,6 +10,7 @@ use core::ptr::null_mut;
 use std::sync::{Mutex, OnceLock};
 
 use super::heap_records::{is_musls_heap, size_in_group, slot_units};
+use super::turns::Turns;
 use crate::abort::fatal;
 
 exports! { malloc calloc realloc free }
@@ -23,6 +24,9 @@ const MOST_SMALL: usize = (SMALL_CLASSES - 1) * STEP - HEADER;
 /// The medium classes are musl's own, from this one on.
 const FIRST_MEDIUM: usize = 20;
 const CLASSES: usize = SMALL_CLASSES + 48 - FIRST_MEDIUM;
+
+/// The bytes of a small class that a thread takes from musl at a time.
+const RUN: usize = 768;
 
 /// From here musl maps each block by itself.
 const LEAST_LARGE: usize = 8191 * STEP - HEADER;
@@ -164,6 +168,26 @@ impl Stock {
         }
     }
 
+    /// Takes a run of neighbouring blocks for an empty class, and hands out the middle ones first.
+    /// Those share no cache line with another thread's.
+    unsafe fn refill(&self, class: Class) {
+        static TURNS: Turns = Turns::new();
+        let mut run = [null_mut(); RUN / STEP];
+        let run = &mut run[..RUN / (class.size + HEADER)];
+        TURNS.take(|| run.fill_with(|| libc::malloc(class.size)));
+        let (low, high) = run.split_at(run.len() / 2);
+        for &block in low.iter().chain(high.iter().rev()) {
+            if !block.is_null() && !self.put(class, block.cast()) {
+                libc::free(block);
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn is_open(&self) -> bool {
+        self.state.get() == State::Open || self.open()
+    }
+
     #[cold]
     unsafe fn open(&self) -> bool {
         let arm = |&key| libc::pthread_setspecific(key, (&raw const *self).cast()) == 0;
@@ -253,9 +277,15 @@ unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
 /// The commonest case is apart from this, so that it saves no registers.
 #[inline(never)]
 unsafe extern "C" fn take_or_allocate(size: usize) -> *mut c_void {
+    let take = |stock: &Stock, class: Class| {
+        if 2 * class.size <= RUN && stock.is_open() {
+            stock.refill(class);
+        }
+        stock.take(class)
+    };
     let (spare, size) = match Class::above(size) {
         // The whole slot, so that the block comes back to this class.
-        Some(class) => (STOCK.with(|stock| stock.take(class)), class.size),
+        Some(class) => (STOCK.with(|stock| take(stock, class)), class.size),
         None => (take_large(size), size),
     };
     if spare.is_null() {
@@ -315,7 +345,7 @@ unsafe extern "C" fn free(block: *mut c_void) {
 #[inline(never)]
 unsafe extern "C" fn keep_or_free(block: *mut c_void) {
     let keep = |stock: &Stock| {
-        if stock.state.get() != State::Open && !stock.open() {
+        if !stock.is_open() {
             return false;
         }
         let size = size_in_group(block.cast()).unwrap_or_else(|| libc::malloc_usable_size(block));
