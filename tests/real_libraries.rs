@@ -168,3 +168,28 @@ fn the_system_loader_maps_none_of_the_six() {
         assert!(!log.contains(name), "{log}");
     }
 }
+
+sograft::bindings! {
+    struct Crypto {
+        fn OPENSSL_version_major() -> u32;
+        fn EVP_sha256() -> *const c_void = "EVP_sha256@OPENSSL_3.0.0";
+    }
+    optional {
+        fn EVP_sha257();
+    }
+}
+
+/// Its tables are large enough for a bind to read ahead.
+#[test]
+#[ignore = "needs OpenSSL; run by scripts/test"]
+fn a_table_binds_to_a_large_library() {
+    in_fresh_process(|| {
+        // SAFETY: those are OpenSSL's functions, with their types.
+        unsafe {
+            let crypto: Crypto = sograft::Bindings::bind(open("libcrypto.so.3")).unwrap();
+            assert_eq!(crypto.OPENSSL_version_major(), 3);
+            assert!(!crypto.EVP_sha256().is_null());
+            assert!(crypto.EVP_sha257().is_none());
+        }
+    });
+}

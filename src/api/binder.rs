@@ -27,7 +27,8 @@ pub struct Binder {
 }
 
 impl Binder {
-    pub fn new(exports: impl Exports) -> Binder {
+    pub fn new(exports: impl Exports, symbols: &[&str]) -> Binder {
+        exports.prepare_for(symbols);
         Binder {
             exports: Box::new(exports),
             missing: Vec::new(),

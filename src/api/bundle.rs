@@ -252,7 +252,16 @@ impl Bundle {
     }
 }
 
-impl Sealed for Bundle {}
+impl Sealed for Bundle {
+    fn prepare_for(&self, names: &[&str]) {
+        let libraries = self
+            .parts
+            .iter()
+            .flatten()
+            .filter(|_| self.lookup.rename.is_none());
+        libraries.for_each(|library| library.prepare_for(names));
+    }
+}
 
 impl Exports for Bundle {
     fn find(&self, name: &[u8], version: Option<&[u8]>) -> Option<NonNull<c_void>> {

@@ -83,7 +83,10 @@ macro_rules! __bindings {
         impl $crate::Bindings for $table {
             unsafe fn bind(exports: impl $crate::Exports) -> $crate::Result<Self> {
                 #[allow(unused_mut)]
-                let mut binder = $crate::__private::Binder::new(exports);
+                let mut binder = $crate::__private::Binder::new(
+                    exports,
+                    const { &[$($([$($symbol,)? ::core::stringify!($name)][0],)*)*] },
+                );
                 ::core::result::Result::Ok($table {
                     $($($name: binder.$need([$($symbol,)? ::core::stringify!($name)][0]),)*)*
                     __owner: binder.finish()?,

@@ -8,10 +8,22 @@ use super::Library;
 use crate::error::Result;
 
 /// Keeps [`Exports`] to this crate's types, whose addresses last as long as they do.
-pub trait Sealed {}
+pub trait Sealed {
+    /// Says that these names are about to be looked up.
+    fn prepare_for(&self, names: &[&str]);
+}
 
-impl Sealed for Library {}
-impl<T: Exports + ?Sized> Sealed for Arc<T> {}
+impl Sealed for Library {
+    fn prepare_for(&self, names: &[&str]) {
+        self.0.prepare_for(names);
+    }
+}
+
+impl<T: Exports + ?Sized> Sealed for Arc<T> {
+    fn prepare_for(&self, names: &[&str]) {
+        T::prepare_for(self, names);
+    }
+}
 
 /// What a table of [`bindings!`](crate::bindings) binds to: a [`Library`], a
 /// [`Bundle`](crate::Bundle), or either of them shared through an [`Arc`].

@@ -3,7 +3,7 @@
 //! A program's first lookups find the tables cold. No branch here depends on where in a chain the
 //! name lies, so the CPU can go on to the next lookup while this one waits for memory.
 
-use super::hash::Kind;
+use super::hash::{Kind, gnu_hash};
 use super::{Symbols, Vaddr};
 use crate::arch;
 
@@ -50,6 +50,36 @@ impl Symbols {
                 Glance::At(symbol.value())
             }
             _ => Glance::Unsure,
+        }
+    }
+
+    /// Brings in what lookups of all these names will read. Each step is taken for many names before
+    /// the next, so that their waits for memory overlap.
+    pub fn prefetch_for(&self, names: &[&str]) {
+        /// A table with fewer buckets is in the cache after linking, or after a few lookups.
+        const LARGE: usize = 2000;
+        const BATCH: usize = 32;
+        let (Kind::Gnu(table), LARGE..) = (&self.hash.kind, self.hash.bucket_count()) else {
+            return;
+        };
+        for batch in names.chunks(BATCH) {
+            let mut hashes = [0; BATCH];
+            let hashes = &mut hashes[..batch.len()];
+            for (hash, name) in hashes.iter_mut().zip(batch) {
+                *hash = gnu_hash(name.as_bytes());
+                table.prefetch_bucket(*hash);
+            }
+            for (start, chain) in hashes.iter().filter_map(|&hash| table.chain(hash)) {
+                arch::prefetch(chain.as_ptr() as usize);
+                self.prefetcher()(start);
+            }
+            for (&hash, name) in hashes.iter().zip(batch) {
+                let first = |index| {
+                    self.prefetch_name(index);
+                    Some(())
+                };
+                self.hash.search(name.as_bytes(), hash, first);
+            }
         }
     }
 }

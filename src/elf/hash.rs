@@ -57,12 +57,21 @@ pub(super) struct Gnu {
 }
 
 impl Gnu {
+    #[inline(always)]
+    fn bucket(&self, hash: u32) -> usize {
+        let fraction = self.reciprocal.wrapping_mul(hash.into());
+        ((u128::from(fraction) * u128::from(self.bucket_count.get())) >> 64) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_bucket(&self, hash: u32) {
+        crate::arch::prefetch(self.buckets.as_ptr() as usize + 4 * self.bucket(hash));
+    }
+
     /// The first symbol of the bucket for `hash`, and the chains from its entry on.
     #[inline(always)]
     pub(super) fn chain(&self, hash: u32) -> Option<(u32, &[[u8; 4]])> {
-        let fraction = self.reciprocal.wrapping_mul(hash.into());
-        let bucket = (u128::from(fraction) * u128::from(self.bucket_count.get())) >> 64;
-        let start = word32(&self.buckets, bucket as usize).filter(|&start| start != 0)?;
+        let start = word32(&self.buckets, self.bucket(hash)).filter(|&start| start != 0)?;
         // A start before the first symbol wraps around, and so lies past the end.
         let entry = (start as usize).wrapping_sub(self.first as usize);
         Some((start, self.chains.as_chunks().0.get(entry..)?))

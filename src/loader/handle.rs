@@ -56,6 +56,11 @@ impl Handle {
         &self.scope.root
     }
 
+    /// Says that these names are about to be looked up.
+    pub fn prepare_for(&self, names: &[&str]) {
+        self.scope.root.symbols.prefetch_for(names);
+    }
+
     pub fn try_clone(&self) -> Result<Self> {
         if self.role == Role::Counted {
             lock::lock()?.add_handle(self.scope.root.id);

@@ -17,8 +17,8 @@ use core::{convert::Infallible, num::NonZeroUsize};
 fn unsupported() -> Error {
     let cause = "sograft does not support the platform that this program was built for";
     Error::new(ErrorKind::Unsupported, cause).note(
-        "it needs x86-64 or AArch64, and Linux with glibc, Linux with static musl (x86-64), \
-         or Linux or bare metal without `std`",
+        "it needs x86-64 or AArch64, with Linux and glibc or musl, or without `std` on Linux or bare \
+         metal; or RISC-V with Linux and glibc",
     )
 }
 
@@ -49,6 +49,8 @@ impl Handle {
     pub fn root(&self) -> &Object {
         match self.0 {}
     }
+
+    pub fn prepare_for(&self, _names: &[&str]) {}
 
     pub fn try_clone(&self) -> Result<Self> {
         match self.0 {}
