@@ -223,7 +223,7 @@ impl Symbols {
         })
     }
 
-    /// The large tables that lookups read at random: the start of the hash table, the symbols, as far
+    /// The large tables that lookups read at random: the hash table's buckets, the symbols, as far
     /// as their number is known without a search, and their names.
     pub fn tables(&self) -> [&[u8]; 3] {
         let to_names = (self.strings.as_ptr() as usize).wrapping_sub(self.table.as_ptr() as usize);

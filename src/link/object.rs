@@ -201,6 +201,12 @@ impl Object {
         host::HAS_BRIDGE && (self.is_bridge() || self.is_bridged_libm)
     }
 
+    /// A quick test of a name's GNU hash, which most names that it lacks fail.
+    #[inline(always)]
+    pub fn may_define(&self, hash: u32) -> bool {
+        self.symbols.hash.may_hold(hash) || self.is_bridged() && host::bridge::may_serve(hash)
+    }
+
     /// What a glance at its tables says of a name, which is nothing if the bridge may answer instead.
     #[inline(always)]
     pub fn glance(&self, name: &[u8], hash: u32) -> Glance {
@@ -290,8 +296,7 @@ impl Object {
     #[inline(always)]
     pub fn find<'a>(self: &'a Arc<Self>, query: &Query<'_>) -> Option<Definition<'a>> {
         // Most objects of a scope are ruled out here, with no call.
-        let is_served = self.is_bridged() && host::bridge::may_serve(query.hash);
-        if !(is_served || self.symbols.hash.may_hold(query.hash)) {
+        if !self.may_define(query.hash) {
             return None;
         }
         self.search(query)

@@ -3,7 +3,6 @@
 use super::definition::{Sharing, first};
 use super::{DIRECTORY, Definition, Found, Object, Value};
 use crate::elf::{Glance, Purpose, Query, gnu_hash};
-use crate::host;
 use crate::index::{Census, NameTable, NameTableBuilder};
 use crate::sync::SetOnce;
 use alloc::{sync::Arc, vec::Vec};
@@ -74,10 +73,7 @@ impl Scope {
     #[inline(always)]
     fn next_candidate(&self, hash: u32, start: usize) -> Option<usize> {
         let mut members = self.members.get(start..)?.iter();
-        let may_have = |it: &Arc<Object>| {
-            it.symbols.hash.may_hold(hash) || it.is_bridged() && host::bridge::may_serve(hash)
-        };
-        Some(start + members.position(may_have)?)
+        Some(start + members.position(|member| member.may_define(hash))?)
     }
 
     #[inline(never)]
